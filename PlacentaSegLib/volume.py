@@ -1,0 +1,101 @@
+"""The image type that crosses every boundary."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .errors import InputError
+
+Array = NDArray[Any]
+Mask = NDArray[np.bool_]
+Labels = NDArray[np.uint8]
+Floats = NDArray[np.floating[Any]]
+
+GRID_TOLERANCE_MM = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """A read-only 3D array, and the affine from its indices to RAS millimetres."""
+
+    array: Array
+    affine: Floats
+
+    def __post_init__(self) -> None:
+        array, affine = np.asarray(self.array).view(), np.array(self.affine, dtype=np.float64)
+        if array.ndim != 3 or array.size == 0:
+            raise InputError(f"A volume needs three axes, but this one has shape {array.shape}. Give one 3D stack.")
+        if affine.shape != (4, 4) or not np.isfinite(affine).all() or abs(np.linalg.det(affine[:3, :3])) < 1e-9:
+            raise InputError("The volume's spacing or orientation is missing or zero. Export it again from its source.")
+        array.flags.writeable = affine.flags.writeable = False
+        object.__setattr__(self, "array", array)
+        object.__setattr__(self, "affine", affine)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.array.shape
+
+    @property
+    def spacing(self) -> Floats:
+        """Millimetres from one voxel to the next along each axis."""
+        return np.linalg.norm(self.affine[:3, :3], axis=0)
+
+    @property
+    def voxel_ml(self) -> float:
+        return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    def with_array(self, array: Array) -> "Volume":
+        """Other values on the same grid."""
+        if array.shape != self.shape:
+            raise ValueError(f"An array of shape {array.shape} does not fit a grid of shape {self.shape}")
+        return Volume(array, self.affine)
+
+    def to_world(self, indices: ArrayLike) -> Floats:
+        """RAS positions of indices; both have shape (..., 3)."""
+        return transform_points(self.affine, indices)
+
+    def to_index(self, points: ArrayLike) -> Floats:
+        """Fractional indices of RAS positions; both have shape (..., 3)."""
+        return transform_points(np.linalg.inv(self.affine), points)
+
+    def same_grid(self, other: "Volume") -> bool:
+        corners = np.vstack([np.zeros(3), np.diag(self.shape)])
+        return self.shape == other.shape and bool(
+            np.abs(self.to_world(corners) - other.to_world(corners)).max() < GRID_TOLERANCE_MM
+        )
+
+    def cropped(self, box: tuple[slice, ...]) -> "Volume":
+        """The part inside `box`, in the same place in the world."""
+        starts, _, steps = zip(*(side.indices(size) for side, size in zip(box, self.shape, strict=True)), strict=True)
+        to_whole = np.diag([*steps, 1.0])
+        to_whole[:3, 3] = starts
+        return Volume(self.array[box], self.affine @ to_whole)
+
+    def resampled_to(self, grid: "Volume", *, linear: bool = False, outside: float = 0) -> "Volume":
+        """These values on another volume's grid: nearest neighbour, for labels, unless `linear`."""
+        if self.same_grid(grid):
+            return grid.with_array(self.array)
+        from scipy import ndimage
+
+        to_own = np.linalg.inv(self.affine) @ grid.affine
+        values = self.array.astype(np.float32) if linear else self.array
+        return grid.with_array(
+            ndimage.affine_transform(
+                values, to_own, output_shape=grid.shape, order=int(linear), mode="grid-constant", cval=outside
+            )
+        )
+
+
+def transform_points(affine: Floats, points: ArrayLike) -> Floats:
+    return np.asarray(points) @ affine[:3, :3].T + affine[:3, 3]
+
+
+def bounding_box(mask: Array, margin: ArrayLike = 0) -> tuple[slice, ...]:
+    """The box around a mask that is not empty, widened by `margin` voxels (one number, or one per axis)."""
+    box = []
+    for axis, pad in enumerate(np.broadcast_to(np.ceil(margin).astype(int), mask.ndim)):
+        used = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+        box.append(slice(int(max(used[0] - pad, 0)), int(min(used[-1] + 1 + pad, mask.shape[axis]))))
+    return tuple(box)
