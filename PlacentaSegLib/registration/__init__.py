@@ -1,0 +1,1 @@
+"""Motion between slices, and between views."""
