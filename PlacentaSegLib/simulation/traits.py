@@ -1,0 +1,40 @@
+"""What sets one simulated person apart from another."""
+
+from dataclasses import dataclass
+
+from numpy.random import Generator
+
+from .placenta import SITES
+
+
+@dataclass(frozen=True)
+class Traits:
+    pregnant: bool
+    weeks: float
+    site: str
+    """Of the placenta: anterior, posterior, lateral, fundal or previa."""
+    two_lobes: bool
+    twins: bool
+    thick_wall: bool
+    bright_wall: bool
+    fibroids: bool
+    on_her_side: bool
+
+    @classmethod
+    def random(cls, rng: Generator) -> "Traits":
+        return cls(
+            pregnant=True,
+            weeks=float(rng.uniform(16, 40)),
+            site=str(rng.choice(list(SITES), p=(0.28, 0.26, 0.14, 0.12, 0.2))),
+            two_lobes=rng.random() < 0.1,
+            twins=rng.random() < 0.08,
+            thick_wall=rng.random() < 0.35,
+            bright_wall=rng.random() < 0.3,
+            fibroids=rng.random() < 0.18,
+            on_her_side=rng.random() < 0.25,
+        )
+
+    @property
+    def maturity(self) -> float:
+        """0 at 16 weeks, 1 at term."""
+        return min(max((self.weeks - 16) / 24, 0.0), 1.0)

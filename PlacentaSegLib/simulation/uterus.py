@@ -1,0 +1,156 @@
+"""The pregnant uterus: its wall, and all that it holds. The origin is the middle of the cavity."""
+
+from functools import reduce
+
+import numpy as np
+from numpy.random import Generator
+
+from ..segmentation import CAVITY, PLACENTA
+from ..volume import Floats, Labels
+from .canvas import Canvas, Capsule, Ellipsoid
+from .fetus import Fetus
+from .fields import Texture, Tubes, Waves, apply, length, log_uniform, random_turn, smooth_max, unit
+from .placenta import Placenta
+from .tissues import Tissue as T
+from .traits import Traits
+
+_WEEKS = (16, 20, 24, 28, 32, 36, 40)
+_FETUS_ML = (120, 300, 600, 1080, 1700, 2400, 3000)
+_FLUID_ML = (200, 380, 600, 750, 800, 750, 550)
+_PLACENTA_ML = (130, 260, 400, 550, 690, 820, 920)
+
+
+class Uterus:
+    def __init__(self, rng: Generator, traits: Traits) -> None:
+        maturity, fetuses = traits.maturity, 1 + traits.twins
+        fetus_ml, fluid_ml, placenta_ml = (
+            float(np.interp(traits.weeks, _WEEKS, table)) for table in (_FETUS_ML, _FLUID_ML, _PLACENTA_ML)
+        )
+        placenta_ml *= log_uniform(rng, 0.65, 1.5) * fetuses**0.7
+        cavity_ml = placenta_ml + (fetus_ml + fluid_ml * log_uniform(rng, 0.3, 1.9)) * fetuses**0.85
+        shape = np.array([rng.uniform(0.9, 1.25), rng.uniform(0.52 + 0.18 * maturity, 1), rng.uniform(1.05, 1.5)])
+        self.sac = Ellipsoid((0, 0, 0), shape * np.cbrt(cavity_ml * 750 / np.pi / shape.prod()))
+        self._pear, self._drape = rng.uniform(-0.05, 0.28), rng.uniform(-0.05, 0.35)
+        self._spine_dent = rng.uniform(0, 0.35)
+        self._warp, self._warp_mm = (
+            Waves(rng, 2.2 * self.sac.reach, channels=3),
+            rng.uniform(0.015, 0.06) * self.sac.reach,
+        )
+        self._placenta = Placenta(rng, self.sac, placenta_ml / cavity_ml, traits.site, traits.two_lobes, maturity)
+
+        self.wall_mm = (rng.uniform(8, 14) if traits.thick_wall else rng.uniform(3, 8)) * (1 - 0.45 * maturity)
+        self._wall_waves, self._wall_unevenness = Waves(rng, 130, channels=3), rng.uniform(0.1, 0.4)
+        self._bed_mm = rng.uniform(-0.45, 0.5) * self.wall_mm + rng.uniform(0, 2)
+        self._layers, self._layer_shade = Texture(rng, rng.uniform(14, 32)), rng.uniform(0.03, 0.28)
+        self._vessels, self._vessel_size = Tubes(rng, rng.uniform(18, 40)), rng.uniform(0.1, 0.6)
+        self._vein_above = rng.uniform(0.5, 2.5)
+        self._inner_line_mm, self._outer_line_mm = rng.uniform(0.2, 2.2), rng.uniform(0.3, 2.2)
+        self._bed_shade = rng.uniform(-0.1, 0.45)
+        self._contractions = [
+            self._on_wall(rng, 0.45, 0.8, 0.2, 0.42) for _ in range(rng.poisson(0.55 - 0.4 * maturity))
+        ]
+        self._contraction_shade = rng.uniform(-0.7, -0.05)
+        self._fibroids = [self._fibroid(rng) for _ in range(rng.integers(1, 4) * traits.fibroids)]
+        self._swirls, self._swirl_shade = Waves(rng, rng.uniform(35, 80), count=12), max(rng.normal(0.05, 0.3), 0)
+
+        self._fetuses: list[Fetus] = []
+        for _ in range(fetuses):
+            self._fetuses.append(Fetus(rng, traits.weeks, self.sac, self._free_depth))
+        self._membrane = unit(self._fetuses[0].trunk.centre - self._fetuses[1].trunk.centre) if traits.twins else None
+        self.cervix_top = np.array([0, -0.15 * self.sac.radii[1], -0.9 * self.sac.radii[2]])
+        self._cervix = Capsule(self.cervix_top, self.cervix_top + rng.normal((0, -18, -38), 6), rng.uniform(14, 21))
+
+    def outer_depth(self, points: Floats) -> Floats:
+        """Roughly the depth below the outer surface, for the organs that must make room."""
+        return self.sac.depth(self._straightened(points)) + self.wall_mm
+
+    def paint(self, canvas: Canvas, rng: Generator) -> Labels:
+        """Paint it and return the true labels. `rng` draws the fetus's movements."""
+        canvas.paint(self._cervix, ((0, T.WALL), (4, T.CERVIX), (self._cervix.reach * 0.33, T.PLACENTAL_LAKE)))
+        labels = np.zeros(canvas.tissue.shape, np.uint8)
+        near = self.outer_depth(canvas.tile_centres) > -(45 + canvas.tile_reach)
+        with canvas.tiles(near) as part:
+            # Fetuses are firm, so they are painted on the points as they are and not on the straightened ones.
+            labels[near] = self._paint_near(part, rng)
+        return labels
+
+    def _paint_near(self, canvas: Canvas, rng: Generator) -> Labels:
+        points, straight = canvas.points, self._straightened(canvas.points)
+        sac_depth = self.sac.depth(straight)
+        fetal_depth = reduce(np.maximum, (fetus.depth(points) for fetus in self._fetuses))
+        contraction, fibroid = (
+            reduce(np.maximum, (lump.depth(straight) for lump in lumps), np.full_like(sac_depth, -99))
+            for lumps in (self._contractions, self._fibroids)
+        )
+        lump = np.maximum(contraction, fibroid + 2)
+        dented = -smooth_max(-sac_depth, lump, 14) if self._contractions or self._fibroids else sac_depth
+        placenta_depth = self._placenta.depth(straight, dented)
+        bed = np.clip(placenta_depth / 12 + 0.5, 0, 1)
+        # The fetus stretches the wall where no placenta lies between them.
+        pressing = np.minimum(fetal_depth + 0.5 - 30 * bed, dented + 14)
+        cavity_depth = smooth_max(dented, pressing, 8)
+
+        thickness, inner_line, vascularity = self._wall_waves(points)
+        wall_mm = np.maximum((self.wall_mm + self._bed_mm * bed) * np.exp(self._wall_unevenness * thickness), 1.5)
+        outer_depth = smooth_max(np.maximum(cavity_depth, sac_depth) + wall_mm, fibroid + 2, 8)
+        ball = self.sac.to_ball(straight)
+        footprint = self.sac.from_ball(ball / length(ball))
+        # Stretching depth makes patterns in the wall thin and parallel to it.
+        layered = footprint * (1 - 3 * cavity_depth / length(footprint))
+
+        in_wall, in_cavity = (outer_depth > 0) & (cavity_depth <= 0), cavity_depth > 0
+        layers, contracted = self._layers(layered), np.clip(contraction / 8 + 0.6, 0, 1)
+        canvas.fill(in_wall, T.WALL)
+        shade = (self._layer_shade * layers + self._bed_shade * (bed - 0.6) + 0.12 * vascularity) * (
+            1 - 0.7 * contracted
+        )
+        np.copyto(canvas.shade, shade + self._contraction_shade * contracted, where=in_wall)
+        vascular = in_wall & (contracted < 0.7)
+        canvas.fill(vascular & (layers + 0.5 * (vascularity + bed) > self._vein_above + 0.5), T.WALL_VEIN)
+        vessels = self._vessels(0.5 * (layered + points)) < self._vessel_size * (0.5 + 0.6 * bed + 0.3 * vascularity)
+        canvas.fill(vascular & vessels, T.BLOOD)
+        lines = cavity_depth > -self._inner_line_mm * (1 + 0.45 * inner_line + 0.25 * layers)
+        canvas.fill(in_wall & (lines | (outer_depth < self._outer_line_mm)), T.WALL_LINE)
+        canvas.fill_layers(fibroid, ((0, T.WALL_LINE), (1.5, T.FIBROID)), in_wall)
+
+        canvas.fill(in_cavity, T.AMNIOTIC_FLUID)
+        flow = np.clip(self._swirls(points) - 0.5, 0, 2) * np.clip(cavity_depth / 10, 0, 1)
+        np.copyto(canvas.shade, -self._swirl_shade * flow * (fetal_depth < 0), where=in_cavity)
+        placenta_depth = np.minimum(placenta_depth, np.maximum(-fetal_depth - 0.5, 10 - cavity_depth))
+        in_placenta = in_cavity & (placenta_depth > 0)
+        free = in_cavity & ~in_placenta
+        if self._membrane is not None:
+            canvas.fill(free & (np.abs(apply(self._membrane, points)[0] + 9 * thickness) < 0.6), T.CHORIONIC_PLATE)
+        canvas.fill(free & (bed > 0.1) & self._placenta.surface_vessels(points, placenta_depth), T.CORD_VESSEL)
+        for fetus in self._fetuses:
+            fetus.paint(canvas, free, rng)
+        self._placenta.paint(canvas, in_placenta, placenta_depth, cavity_depth, footprint)
+        return (free * CAVITY + in_placenta * PLACENTA).astype(np.uint8)
+
+    def _straightened(self, points: Floats) -> Floats:
+        """Where points fall in the plain ellipsoid: the real thing is pear-shaped and drapes over the spine."""
+        wide, deep, tall = map(float, self.sac.radii)
+        x, y, z = points + float(self._warp_mm) * self._warp(points)
+        widening = 1 + self._pear * np.clip(z / tall, -1.2, 1.2)
+        across = np.minimum(np.square(x / wide), 2)
+        dent = self._spine_dent * np.exp(-8 * across) * np.clip(-y / deep, 0, 1.3)
+        return np.stack([x / widening, y / widening + deep * (self._drape * (across - 0.25) - dent), z])
+
+    def _free_depth(self, points: Floats) -> Floats:
+        straight = self._straightened(points)
+        depth = self.sac.depth(straight)
+        taken = [self._placenta.depth(straight, depth), *(fetus.depth(points) for fetus in self._fetuses)]
+        taken += [lump.depth(straight) for lump in (*self._contractions, *self._fibroids)]
+        return np.minimum(depth, -reduce(np.maximum, taken))
+
+    def _on_wall(self, rng: Generator, narrowest: float, widest: float, thinnest: float, thickest: float) -> Ellipsoid:
+        """A lens lying in the wall, with sizes as shares of the cavity's smallest radius."""
+        direction = unit(rng.normal(size=3))
+        turn = np.linalg.qr(np.column_stack([direction / self.sac.radii, rng.normal(size=(3, 2))])).Q
+        sizes = np.array([rng.uniform(thinnest, thickest), *rng.uniform(narrowest, widest, 2)])
+        return Ellipsoid(direction * self.sac.radii, sizes * min(self.sac.radii.min(), 70), turn)
+
+    def _fibroid(self, rng: Generator) -> Ellipsoid:
+        radius, direction = log_uniform(rng, 9, min(42, 0.7 * self.sac.radii.min())), unit(rng.normal(size=3))
+        centre = direction * (self.sac.radii + rng.uniform(0.2, 1) * radius)
+        return Ellipsoid(centre, radius * rng.uniform(0.8, 1.2, 3), random_turn(rng))
