@@ -82,7 +82,7 @@ class _Nodes:
     def neighbours(self) -> Iterator[tuple[int, Array, Array]]:
         """For each axis, the pairs of neighbours of which at least one is free."""
         shape = self.is_free.shape
-        for axis in np.flatnonzero(np.array(shape) > 1):
+        for axis in range(3):
             free = np.moveaxis(self.is_free, axis, 0)
             begins = np.zeros(shape, bool)
             np.moveaxis(begins, axis, 0)[:-1] = free[:-1] | free[1:]
