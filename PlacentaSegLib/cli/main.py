@@ -1,0 +1,47 @@
+"""The `placentaseg` command."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .. import __version__
+from ..errors import CancelledError, InputError, PlacentaSegError
+
+COMMANDS = (
+    "measure",
+)  # fmt: skip
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="placentaseg",
+        description="Segment and measure the placenta and uterine cavity in fetal MRI.\n"
+        "Research software, not a medical device.",
+        epilog="example:\n  placentaseg demo\n\n"
+        "exit status: 0 done, 2 bad input, 3 no trustworthy segmentation found, 130 interrupted",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    subparsers = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for name in COMMANDS:
+        import_module(f".{name}", __package__).add_parser(subparsers)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # the terminal's encoding may lack a file name's letters
+    args = build_parser().parse_args(arguments)
+    try:
+        return import_module(f".{args.command}", __package__).run(args) or 0
+    except PlacentaSegError as error:
+        failure = error
+    except MemoryError:
+        failure = InputError("There is not enough memory for this image. Crop it to the uterus, or free some memory.")
+    except KeyboardInterrupt:
+        failure = CancelledError("Interrupted.")
+    print(f"placentaseg {args.command}: {failure}", file=sys.stderr)
+    return failure.exit_status

@@ -1,0 +1,65 @@
+"""What all file formats share: their endings, the size limit, and what a reader hands back."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import InputError, PlacentaSegError
+from ..volume import Array, Floats
+
+SEG_NRRD = ".seg.nrrd"
+DICOM = ".dcm"
+NIFTI = (".nii.gz", ".nii")
+WRITTEN = (*NIFTI, ".nrrd", ".mha")
+READ = (SEG_NRRD, *WRITTEN, ".nhdr", ".mhd")  # a header apart from its data cannot be replaced in one step
+
+MAX_VOXELS = 2**28  # 1024 × 1024 × 256
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """A file's contents. `array` has a fourth axis for layers, frames or colours, which is usually 1 long."""
+
+    array: Array
+    affine: Floats
+    fields: Mapping[str, str] = field(default_factory=dict)
+
+
+def ending(path: Path) -> str | None:
+    """The ending that names a volume's format, in lower case."""
+    return next((known for known in READ if path.name.lower().endswith(known)), None)
+
+
+def stem(path: Path) -> str:
+    known = ending(path)
+    return path.name[: -len(known)] if known else path.name if path.is_dir() else path.stem
+
+
+def swap_lps_ras(affine: Floats) -> Floats:
+    """An affine into LPS (DICOM, ITK) as one into RAS (NIfTI, Slicer, this library), or the other way round."""
+    return np.diag([-1.0, -1.0, 1.0, 1.0]) @ affine
+
+
+def check_size(shape: Sequence[int], path: Path) -> None:
+    if math.prod(int(size) for size in shape) > MAX_VOXELS:
+        raise InputError(
+            f"{path} claims {' x '.join(map(str, shape))} voxels, over the limit of {MAX_VOXELS:,}. "
+            "If its header is not damaged, crop it to the uterus or save one stack of it."
+        )
+
+
+@contextmanager
+def explained_damage(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into a message. Its own text may quote the header."""
+    try:
+        yield
+    except (PlacentaSegError, MemoryError):
+        raise
+    except PermissionError as error:
+        raise InputError(f"Cannot read {path}: permission denied. Ask for access to it.") from error
+    except Exception as error:
+        raise InputError(f"{path} is damaged, cut short or not {kind}. Copy or export it again.") from error

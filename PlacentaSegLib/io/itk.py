@@ -1,0 +1,76 @@
+"""NRRD and MetaImage through SimpleITK."""
+
+import errno
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from ..errors import InputError
+from ..volume import Volume
+from .formats import Stored, check_size, explained_damage, stem, swap_lps_ras
+
+_KINDS = {"NrrdImageIO": "an NRRD file", "MetaImageIO": "a MetaImage file"}
+
+
+def read(path: Path) -> Stored:
+    reader = sitk.ImageFileReader()
+    reader.SetImageIO(_image_io(path))
+    with explained_damage(path, _KINDS[_image_io(path)]), _plainly_named(path) as name:
+        reader.SetFileName(str(name))
+        reader.ReadImageInformation()
+        check_size((*reader.GetSize(), reader.GetNumberOfComponents()), path)
+        image = reader.Execute()
+        rank = image.GetDimension()
+        spatial = min(rank, 3)
+        affine = np.eye(4)
+        steps = np.reshape(image.GetDirection(), (rank, rank)) * image.GetSpacing()
+        affine[:spatial, :spatial] = steps[:spatial, :spatial]
+        affine[:spatial, 3] = image.GetOrigin()[:spatial]
+        columns, rows, slices = (*image.GetSize(), 1)[:3]
+        array = sitk.GetArrayFromImage(image).reshape(-1, slices, rows, columns, reader.GetNumberOfComponents())
+        return Stored(
+            array.transpose(3, 2, 1, 0, 4).reshape(columns, rows, slices, -1),
+            swap_lps_ras(affine),
+            {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()},
+        )
+
+
+def write(volume: Volume, path: Path, fields: Mapping[str, str]) -> None:
+    image = sitk.GetImageFromArray(volume.array.T)
+    affine = swap_lps_ras(volume.affine)
+    image.SetSpacing(volume.spacing.tolist())
+    image.SetDirection((affine[:3, :3] / volume.spacing).ravel().tolist())
+    image.SetOrigin(affine[:3, 3].tolist())
+    for key, value in fields.items():
+        image.SetMetaData(key, value)
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, f"volume{path.suffix.lower()}")
+        try:
+            sitk.WriteImage(image, str(plain), useCompression=True, compressionLevel=1)
+            read(plain)  # ITK's writers do not report every failed write
+        except (RuntimeError, InputError) as error:
+            raise OSError(errno.EIO, "the temporary folder did not take the whole file") from error
+        shutil.copyfile(plain, path)
+
+
+def _image_io(path: Path) -> str:
+    return "MetaImageIO" if path.suffix.lower() in (".mha", ".mhd") else "NrrdImageIO"
+
+
+@contextmanager
+def _plainly_named(path: Path) -> Iterator[Path]:
+    """The file under a name that ITK can open on every system and in every locale."""
+    if str(path).isascii() and path.suffix.islower():
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        if path.suffix.lower() in (".nhdr", ".mhd"):
+            for data in path.parent.iterdir():
+                if data.name.startswith(f"{stem(path)}.") and data.is_file():
+                    shutil.copyfile(data, Path(folder, data.name))
+        yield shutil.copyfile(path, Path(folder, f"plainly-named{path.suffix.lower()}"))

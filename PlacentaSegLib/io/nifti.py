@@ -1,0 +1,68 @@
+"""NIfTI through nibabel, which keeps a sheared affine and notices a file that is cut short."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+from nibabel.openers import ImageOpener
+
+from ..errors import InputError
+from ..volume import Floats, Volume
+from .formats import Stored, check_size, explained_damage, swap_lps_ras
+
+_COMMENT = 6  # the code of a header extension that holds plain text
+_SEPARATOR = ":="
+_MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # the header's codes for metres and micrometres
+
+
+def read(path: Path) -> Stored:
+    with explained_damage(path, "a NIfTI file"), ImageOpener(str(path)) as stream:
+        start = stream.read(nib.Nifti2Header.sizeof_hdr)
+        kind = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(start) else nib.Nifti1Image
+        stream.seek(0)
+        image = kind.from_file_map(kind.make_file_map({"image": stream.fobj}), mmap=False)
+        check_size(image.shape, path)
+        array = np.asanyarray(image.dataobj)
+        stream.read(1)  # gzip compares its checksum only on reaching the end
+        if array.dtype.names:  # RGB
+            array = np.stack([array[name] for name in array.dtype.names], axis=-1)
+        comments = (
+            extension.content.decode("utf-8", "replace").rstrip("\0")
+            for extension in image.header.extensions
+            if extension.get_code() == _COMMENT
+        )
+        return Stored(
+            array.reshape(*(*image.shape, 1, 1)[:3], -1, order="F"),
+            _affine(image.header, path),
+            dict(comment.partition(_SEPARATOR)[::2] for comment in comments),
+        )
+
+
+def write(volume: Volume, path: Path, fields: Mapping[str, str]) -> None:
+    image = nib.Nifti1Image(volume.array, volume.affine, dtype=volume.array.dtype)
+    image.header.set_xyzt_units("mm")
+    image.header.set_sform(volume.affine, "scanner")
+    directions = volume.affine[:3, :3] / volume.spacing
+    if np.allclose(directions.T @ directions, np.eye(3), atol=1e-3):  # a qform cannot hold shear
+        image.header.set_qform(volume.affine, "scanner")
+    for key, value in fields.items():
+        image.header.extensions.append(nib.nifti1.Nifti1Extension(_COMMENT, f"{key}{_SEPARATOR}{value}".encode()))
+    image.to_filename(path)
+
+
+def _affine(header: nib.Nifti1Header, path: Path) -> Floats:
+    sizes = header["pixdim"][1:4].astype(float)
+    if header["sform_code"] or header["qform_code"]:
+        affine = header.get_best_affine()
+    else:
+        affine = swap_lps_ras(np.diag([*sizes, 1.0]))  # where ITK, and so Slicer, puts a file with no orientation
+    # With shear, a writer may have stored either the edges' lengths or sizes that give the voxel's volume.
+    implied = np.array([np.linalg.norm(affine[:3, :3], axis=0).prod(), abs(np.linalg.det(affine[:3, :3]))])
+    if (sizes != 1).any() and (np.abs(implied / sizes.prod() - 1) > 0.05).all():
+        raise InputError(
+            f"{path} gives two voxel sizes: {sizes.prod():.3g} mm3 in its pixdim and {implied[1]:.3g} mm3 in its "
+            "sform. Convert it again from DICOM, or correct the one that is wrong."
+        )
+    affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+    return affine

@@ -1,0 +1,72 @@
+"""What the labels themselves say about how far their volumes can be trusted."""
+
+import numpy as np
+from scipy import ndimage
+
+from ..segmentation import CAVITY, PLACENTA, UNLABELLED, Notice, Segmentation
+from ..structures import Structure
+from ..volume import Mask, Volume, bounding_box
+
+PLAUSIBLE_ML = (30, 3000)  # wider than the 161 to 2,239 mL of Shahedi 2022, to allow for early pregnancy
+_STRAY_SHARE = 0.05
+
+
+def truncation(segmentation: Segmentation, structure: Structure, mask: Mask) -> Notice | None:
+    """The warning for a structure that may go on where it was not segmented."""
+    if structure.label in segmentation.cut_by_bounds:
+        cause = "goes on past the bounding slices", "Widen the bounds"
+    elif not mask.any():
+        return None
+    elif any(mask[(slice(None),) * axis + (end,)].any() for axis in range(3) for end in (0, -1)):
+        cause = "reaches the edge of the stack", "Use a stack that covers all of it"
+    elif (segmentation.labels.array[bounding_box(mask, 1)] == UNLABELLED).any():
+        cause = "lies beside voxels marked as not labelled (255)", "Label every slice"
+    else:
+        return None
+    return Notice("truncated", f"The {structure.name.lower()} {cause[0]}, so its volume is a lower bound. {cause[1]}.")
+
+
+def missing_spacing(labels: Volume) -> Notice | None:
+    if not np.allclose(labels.spacing, 1, atol=1e-4):
+        return None
+    return Notice(
+        "no_spacing",
+        "The voxels are exactly 1 x 1 x 1 mm, which usually means that the header has lost the real spacing. "
+        "Unless that is their true size, every millilitre and millimetre here is wrong. Convert again from DICOM.",
+    )
+
+
+def other_labels(labels: Volume) -> Notice | None:
+    others = labels.array > max(PLACENTA, CAVITY)
+    if not others.any() or (labels.array[others] == UNLABELLED).all():
+        return None
+    return Notice(
+        "other_labels", "There are labels besides 1 and 2. Check that 1 is the placenta and 2 the uterine cavity."
+    )
+
+
+def implausible_volume(placenta_ml: float) -> Notice | None:
+    lowest, highest = PLAUSIBLE_ML
+    if lowest <= placenta_ml <= highest:
+        return None
+    return Notice(
+        "implausible_volume",
+        f"{placenta_ml:,.0f} mL is outside the {lowest} to {highest:,} mL of a placenta at the ages that MRI is used. "
+        "Check the outline and the voxel size.",
+    )
+
+
+def pieces(placenta: Mask) -> Notice | None:
+    if not placenta.any():
+        return None
+    part = placenta[bounding_box(placenta)]
+    numbered, count = ndimage.label(part, np.ones((3, 3, 3)))
+    sizes = np.bincount(numbered[part])
+    stray = 1 - sizes.max() / sizes.sum()
+    if stray < _STRAY_SHARE:
+        return None
+    return Notice(
+        "pieces",
+        f"The placenta is in {count} pieces, with {stray:.0%} of its volume apart from the largest. "
+        "Check for skipped slices and stray islands; an accessory lobe or twins also look like this.",
+    )

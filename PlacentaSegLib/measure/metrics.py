@@ -1,0 +1,112 @@
+"""Agreement between segmentations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..errors import InputError
+from ..segmentation import UNLABELLED
+from ..structures import RESULT_SEGMENTS
+from ..volume import Array, Floats, Mask, Volume
+from .surface import depth_in_grid, faces_of, sample
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """One structure against its reference, over the voxels that the reference labels."""
+
+    dice: float
+    assd_mm: float | None
+    hd95_mm: float | None
+    result_ml: float
+    reference_ml: float
+    difference_ml: float
+    difference_percent: float
+
+
+def dice(a: Mask, b: Mask) -> float:
+    """1 where both masks are empty."""
+    total = np.count_nonzero(a) + np.count_nonzero(b)
+    return float(2 * np.count_nonzero(np.logical_and(a, b)) / total) if total else 1.0
+
+
+def surface_distances(a: Volume, b: Volume, known: Volume | None = None) -> tuple[float, float] | None:
+    """ASSD and HD95 in mm between two masks' outlines, weighted by area. None if either has no outline.
+
+    HD95 is the larger of the two directions' 95th percentiles. Where a mask merely meets the edge of the grid, or of
+    the `known` voxels, it has no outline.
+    """
+    known = known or a.with_array(np.ones(a.shape, bool))
+    (points_a, areas_a), (points_b, areas_b) = _outline(a, known), _outline(b, known)
+    if not len(points_a) or not len(points_b):
+        return None
+    to_b, to_a = KDTree(points_b).query(points_a)[0], KDTree(points_a).query(points_b)[0]
+    assd = np.average(np.r_[to_b, to_a], weights=np.r_[areas_a, areas_b])
+    hd95 = max(
+        np.percentile(distances, 95, weights=areas, method="inverted_cdf")
+        for distances, areas in ((to_b, areas_a), (to_a, areas_b))
+    )
+    return float(assd), float(hd95)
+
+
+def agreement(result: Volume, reference: Volume, label: int) -> Agreement:
+    """Compare one label, which the reference must hold. The result may be on another grid."""
+    known = reference.array != UNLABELLED
+    own = result.array == label
+    found, truth = (result.resampled_to(reference).array == label) & known, reference.array == label
+    if not truth.any():
+        raise InputError(f"The reference holds no label {label}. Check that it is the right file.")
+    reference_ml = np.count_nonzero(truth) * reference.voxel_ml
+    result_ml = np.count_nonzero(found) * reference.voxel_ml
+    if not result.same_grid(reference) and _share_outside(result.with_array(own), reference) > 0.01:
+        raise InputError(
+            "Part of the result lies outside the reference's grid, where it cannot be judged. "
+            "Check that both belong to one scan, and save the reference on the image's whole grid."
+        )
+    distances = surface_distances(*map(reference.with_array, (found, truth, known))) or (None, None)
+    difference = float(result_ml - reference_ml)
+    return Agreement(
+        dice(found, truth),
+        *distances,
+        float(result_ml),
+        float(reference_ml),
+        difference,
+        float(100 * difference / reference_ml),
+    )
+
+
+def compare(result: Volume, reference: Volume, *, cavity: bool = True) -> dict[str, Agreement]:
+    """The agreement on the placenta and, if the reference has one, the cavity."""
+    placenta, *others = RESULT_SEGMENTS
+    structures = [placenta, *(other for other in others if cavity and (reference.array == other.label).any())]
+    return {structure.id: agreement(result, reference, structure.label) for structure in structures}
+
+
+def fleiss_kappa(ratings: Sequence[Array]) -> float:
+    """Agreement beyond chance among several raters' masks or label arrays of one shape (Fleiss 1971)."""
+    if len(ratings) < 2:
+        raise InputError("Fleiss' kappa needs at least two segmentations.")
+    stacked = np.stack([np.ravel(rating) for rating in ratings])
+    stacked = stacked[:, (stacked != UNLABELLED).all(axis=0)]
+    raters = len(stacked)
+    observed = chance = 0.0
+    for category in np.unique(stacked):
+        votes = np.count_nonzero(stacked == category, axis=0)
+        observed += np.mean(votes * (votes - 1)) / (raters * (raters - 1))
+        chance += (votes.mean() / raters) ** 2
+    return float((observed - chance) / (1 - chance)) if chance < 1 else 1.0
+
+
+def _outline(mask: Volume, known: Volume) -> tuple[Floats, Floats]:
+    if not mask.array.any():
+        return np.empty((0, 3)), np.empty(0)
+    faces = faces_of(mask)
+    real = sample(known, faces.just_outside)
+    return faces.centres[real], np.linalg.norm(faces.vectors[real], axis=1)
+
+
+def _share_outside(mask: Volume, grid: Volume) -> float:
+    points = mask.to_world(np.argwhere(mask.array))
+    return float((depth_in_grid(grid, points) < 0).mean()) if len(points) else 0.0

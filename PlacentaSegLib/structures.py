@@ -1,0 +1,65 @@
+"""The segments that PlacentaSeg writes and looks for: their IDs, names, colours and terminology."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+ROLE_TAG = "PlacentaSeg.Role"
+"""The segment tag whose value is a structure's ID. It outlives renaming, reordering and copying."""
+RECORD_TAG = "PlacentaSeg.Record"
+"""The placenta segment's tag that holds `io.record.to_record`'s text, so that Slicer saves it with the segment."""
+TERMINOLOGY_TAG = "TerminologyEntry"
+TERMINOLOGY_CONTEXT = "PlacentaSeg"
+
+
+class Code(NamedTuple):
+    scheme: str
+    value: str
+    meaning: str
+
+
+ANATOMICAL_STRUCTURE = Code("SCT", "123037004", "Anatomical Structure")
+
+
+@dataclass(frozen=True)
+class Structure:
+    id: str
+    name: str
+    label: int
+    colour: tuple[float, float, float]
+    """Red, green and blue from 0 to 1."""
+    code: Code | None = None
+    synonyms: tuple[str, ...] = ()
+    """Other names that people give such a segment, in lower case."""
+
+    @property
+    def terminology_entry(self) -> str | None:
+        """The value of Slicer's terminology tag."""
+        if self.code is None:
+            return None
+        category, kind = "^".join(ANATOMICAL_STRUCTURE), "^".join(self.code)
+        return f"{TERMINOLOGY_CONTEXT}~{category}~{kind}~^^~Anatomic codes - DICOM master list~^^~^^"
+
+
+# Orange and blue stay apart for colour-blind readers.
+PLACENTA_SEGMENT = Structure("placenta", "Placenta", 1, (0.90, 0.45, 0.10), Code("SCT", "78067005", "Placenta"))
+CAVITY_SEGMENT = Structure(
+    "cavity",
+    "Uterine cavity",
+    2,
+    (0.34, 0.71, 0.91),
+    Code("99PLACENTASEG", "CAVITY", "Uterine cavity without placenta"),
+    synonyms=("cavity", "uterus"),
+)
+PLACENTA_SCRIBBLE_SEGMENT = Structure(
+    "placenta-scribble", "Placenta scribble", 1, (0.94, 0.89, 0.26), synonyms=("placenta", "foreground")
+)
+BACKGROUND_SCRIBBLE_SEGMENT = Structure(
+    "background-scribble", "Background scribble", 2, (0.0, 0.45, 0.70), synonyms=("background",)
+)
+
+RESULT_SEGMENTS = (PLACENTA_SEGMENT, CAVITY_SEGMENT)
+SCRIBBLE_SEGMENTS = (PLACENTA_SCRIBBLE_SEGMENT, BACKGROUND_SCRIBBLE_SEGMENT)
+
+
+def result_segments(has_cavity: bool) -> tuple[Structure, ...]:
+    return RESULT_SEGMENTS if has_cavity else (PLACENTA_SEGMENT,)
