@@ -10,6 +10,8 @@ from .. import __version__
 from ..errors import CancelledError, InputError, PlacentaSegError
 
 COMMANDS = (
+    "auto",
+    "train",
     "measure",
 )  # fmt: skip
 

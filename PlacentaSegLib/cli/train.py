@@ -1,0 +1,97 @@
+"""placentaseg train"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from ..errors import InputError
+from ..unet.config import PRESETS
+from . import common, network_options
+
+SIMULATED = "simulated"
+
+
+def add_parser(subparsers: common.Subparsers) -> None:
+    parser = common.add_command(
+        subparsers,
+        "train",
+        "fine-tune the network on labelled scans, or train a new one; the same command resumes a killed run",
+        "Dataset001_Placenta -o hospital.safetensors",
+        "cases -o hospital.safetensors --placenta 2 --cavity 1 3 --steps 5000",
+        f"{SIMULATED} -o new.safetensors --scratch",
+    )
+    parser.add_argument(
+        "dataset",
+        metavar="DATASET",
+        help=f"a folder in nnU-Net's layout, a folder of images each with a .seg.nrrd, or the word {SIMULATED}",
+    )
+    common.add_output(parser, "the model file to write", "MODEL")
+    start = parser.add_mutually_exclusive_group()
+    start.add_argument("--from", dest="start", type=Path, metavar="MODEL", help="start here, not at the shipped model")
+    start.add_argument("--scratch", action="store_true", help="start from random weights")
+    start.add_argument("--preset", choices=PRESETS, help="start from random weights, with this network and recipe")
+    for name, value in (("placenta", 1), ("cavity", 2)):
+        parser.add_argument(
+            f"--{name}", type=int, nargs="+", metavar="VALUE", help=f"your label values for it (default {value})"
+        )
+    parser.add_argument("--patient", metavar="REGEX", help="the part of a case's name that identifies the patient")
+    parser.add_argument("--steps", type=int, help=f"batches to learn from (default {PRESETS['default'][1].steps})")
+    parser.add_argument("--learning-rate", type=float, metavar="RATE")
+    parser.add_argument("--seed", type=int)
+    network_options.add_device(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..io import check_writable
+    from ..unet.auto import require_torch
+
+    config, recipe = PRESETS[args.preset or "default"]
+    given = {name: value for name in ("steps", "learning_rate", "seed") if (value := getattr(args, name)) is not None}
+    recipe, mapping = replace(recipe, **given), _mapping(args)
+    require_torch()
+    from ..unet.model_file import SHIPPED, load_model
+    from ..unet.training.dataset import find_cases, split_by_patient
+    from ..unet.training.labelled import LabelledSource
+    from ..unet.training.loop import train, untrained
+    from ..unet.training.simulated import SimulatedSource
+    from ..unet.training.source import Source
+
+    cases = [] if args.dataset == SIMULATED else find_cases(Path(args.dataset))
+    check_writable(args.output, [args.start, SHIPPED, *(path for case in cases for path in (case.image, case.labels))])
+    start = untrained(config, recipe.seed) if args.scratch or args.preset else load_model(args.start or SHIPPED)
+    source: Source = SimulatedSource(start.config, recipe)
+    held_out: list[str] = []
+    if cases:
+        training, validation = split_by_patient(cases, args.patient, recipe.seed)
+        held_out = [case.name for case in validation]
+        with common.progress_bar() as progress:
+            source = LabelledSource(training, validation, start.config, mapping, progress)
+    with common.progress_bar() as progress:
+        outcome = train(start, source, recipe, args.output, device=args.device, progress=progress)
+
+    values = {
+        "output": str(args.output),
+        "curve": str(outcome.curve),
+        "best": outcome.best,
+        "resumed_from_step": outcome.resumed_from,
+        "validation_cases": held_out,
+    }
+    lines = [
+        f"Validated on {', '.join(held_out) or 'simulated blocks'}.",
+        "Kept step {step}: Dice {placenta:.3f} for the placenta and {cavity:.3f} for the cavity.".format(
+            **outcome.best
+        ),
+        f"Wrote {args.output} and {outcome.curve}",
+    ]
+    common.show(args, values, "\n".join(lines))
+
+
+def _mapping(args: argparse.Namespace) -> dict[int, list[int]] | None:
+    from ..segmentation import CAVITY, PLACENTA
+
+    if args.placenta is None and args.cavity is None:
+        return None
+    placenta, cavity = args.placenta or [PLACENTA], args.cavity or [CAVITY]
+    if set(placenta) & set(cavity) or not all(1 <= value <= 255 for value in placenta + cavity):
+        raise InputError("Give --placenta and --cavity different label values, each from 1 to 255.")
+    return {PLACENTA: placenta, CAVITY: cavity}

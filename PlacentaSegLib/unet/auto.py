@@ -1,0 +1,107 @@
+"""Segmentation by the network. torch is imported only when it is needed."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError
+from ..progress import Progress, part, silent
+from ..segmentation import CAVITY, PLACENTA, Notice, Segmentation
+from ..stack import StackOrder, acquired_axis
+from ..volume import Labels, Volume
+from .verdict import judge, objection
+
+if TYPE_CHECKING:
+    from .runner import Runner
+
+_PAST_BOUNDS = 0.02  # a smaller share beyond the bounds is the network overshooting the tip by a slice
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkProbabilities:
+    """On the image's grid. They are never refused, so that they can guide another method."""
+
+    placenta: Volume
+    cavity: Volume
+    plausible: bool
+    """Whether `segment_auto` would have accepted them."""
+    provenance: dict[str, str]
+    warnings: tuple[Notice, ...]
+
+
+def require_torch() -> None:
+    try:
+        import torch  # noqa: F401
+    except (ImportError, OSError, RuntimeError) as error:
+        raise InputError(
+            f"The network needs PyTorch, which is missing or broken ({error}). Install it with 'pip install torch', "
+            "or use scribbles without the network ('--guide none')."
+        ) from error
+
+
+def load_network(model: Path | None = None, device: str = "auto") -> "Runner":
+    """Import torch and load the model, which stays cached. The other calls do this themselves when they must."""
+    require_torch()
+    from .runner import runner_for
+
+    return runner_for(model, device)
+
+
+def segment_auto(
+    image: Volume,
+    *,
+    slices: tuple[int, int] | None = None,
+    model: Path | None = None,
+    device: str = "auto",
+    progress: Progress = silent,
+) -> Segmentation:
+    """The placenta and the cavity between two optional bounding slices. Raises `RefusalError` rather than guess.
+
+    The network also sees the slices beyond the bounds: they are context, and they show what the bounds cut off.
+    """
+    order = StackOrder.of(image, acquired_axis(image))
+    allowed = order.stack_range(slices)
+    runner, began = load_network(model, device), time.perf_counter()
+    prediction = runner.run(order.to_stack(image), part(progress, 0, 0.9))
+    progress(0.9, "Checking the result")
+    structures = prediction.cleaned(allowed)
+    warnings = judge(prediction.evidence(structures, allowed), prediction.plausibility)
+    labels, probability = prediction.labels(structures), prediction.on_stack(structures[0])
+    cut = _cut_by(labels, allowed)
+    for array in (labels, probability):
+        array[: allowed.start] = array[allowed.stop :] = 0
+    progress(1, "Done")
+    return Segmentation(
+        image.with_array(order.from_stack(labels)),
+        order.slice_axis,
+        has_cavity=True,
+        bounds=(min(slices), max(slices)) if slices else None,
+        cut_by_bounds=cut,
+        provenance={"method": "unet", **prediction.provenance},
+        warnings=(*prediction.warnings, *warnings),
+        review_slices=tuple(map(order.renumber, prediction.slices_to_review(structures, allowed))),
+        probability=image.with_array(order.from_stack(probability)),
+        seconds=time.perf_counter() - began,
+    )
+
+
+def network_probabilities(
+    image: Volume, slice_axis: int, *, model: Path | None = None, device: str = "auto", progress: Progress = silent
+) -> NetworkProbabilities:
+    order = StackOrder.of(image, slice_axis)
+    prediction = load_network(model, device).run(order.to_stack(image), progress)
+    every_slice = order.stack_range(None)
+    structures = prediction.cleaned(every_slice)
+    placenta, cavity = (image.with_array(order.from_stack(prediction.on_stack(values))) for values in structures)
+    plausible = objection(prediction.evidence(structures, every_slice), prediction.plausibility) is None
+    return NetworkProbabilities(placenta, cavity, plausible, dict(prediction.provenance), prediction.warnings)
+
+
+def _cut_by(labels: Labels, allowed: range) -> tuple[int, ...]:
+    if len(allowed) == len(labels):
+        return ()
+    areas = {value: np.count_nonzero(labels == value, axis=(1, 2)) for value in (PLACENTA, CAVITY)}
+    return tuple(value for value, area in areas.items() if area[allowed].sum() < (1 - _PAST_BOUNDS) * area.sum())

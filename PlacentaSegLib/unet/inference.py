@@ -1,0 +1,46 @@
+"""Class probabilities of a whole stack, from overlapping blocks of slices."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ..progress import Progress, silent
+from ..volume import Array, Floats
+from .config import Blocks, ModelConfig
+from .network import CLASSES, UNet
+
+
+def block_indices(count: int, step: int, blocks: Blocks) -> Array:
+    """The slices of each block, shape (block, slice). A run of slices too short for a block repeats its last."""
+    rows = []
+    for lane in (np.arange(first, count, step) for first in range(min(step, count))):
+        last = max(len(lane) - blocks.slices, 0)
+        for start in sorted({*range(0, last, blocks.stride), last}):
+            rows.append(lane[np.minimum(start + np.arange(blocks.slices), len(lane) - 1)])
+    return np.array(rows)
+
+
+@torch.inference_mode()
+def predict(
+    network: UNet, config: ModelConfig, image: Floats, step: int, batch: int = 1, progress: Progress = silent
+) -> Floats:
+    """Probabilities (pass, class, slice, row, column) of a prepared image. A second pass sees it mirrored."""
+    count, rows, columns = image.shape
+    weight, multiple = next(network.parameters()), config.architecture.size_multiple
+    padded = functional.pad(torch.tensor(image), (0, -columns % multiple, 0, -rows % multiple)).to(weight)
+    from_middle = np.abs(np.linspace(-1, 1, config.blocks.slices))
+    shares = (config.blocks.centre_weight ** (1 - from_middle**2)).tolist()
+    indices = block_indices(count, step, config.blocks)
+    mirrors = ((), (-1,))[: 1 + config.blocks.mirror]
+    totals = torch.zeros((len(mirrors), CLASSES, count, rows, columns), device=weight.device)
+    for first in range(0, len(indices), batch):
+        progress(first / len(indices), "Running the network")
+        chosen = indices[first : first + batch]
+        blocks = padded[torch.from_numpy(chosen)][:, None]
+        for total, axes in zip(totals, mirrors, strict=True):
+            logits = network(blocks.flip(axes)).flip(axes)[..., :rows, :columns]
+            for block, numbers in zip(logits.float().softmax(dim=1), chosen.tolist(), strict=True):
+                for position, number in enumerate(numbers):
+                    total[:, number].add_(block[:, position], alpha=shares[position])
+    totals /= totals.sum(dim=1, keepdim=True)
+    return totals.cpu().numpy()

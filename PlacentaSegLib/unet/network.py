@@ -1,0 +1,85 @@
+"""The 3D U-Net. It pools within slices only, since a block has few slices and they are thick."""
+
+from copy import deepcopy
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch.nn.utils.fusion import fuse_conv_bn_eval
+
+from .config import Architecture
+
+CLASSES = 3
+
+
+class Convolution(nn.Module):
+    """Features are (block × slice, channel, row, column), so only kernels that span slices need 3D operators."""
+
+    def __init__(self, inputs: int, outputs: int, depth: int, batch_norm: bool) -> None:
+        super().__init__()
+        self.convolve: nn.Conv2d | nn.Conv3d = (
+            nn.Conv2d(inputs, outputs, 3, padding=1, bias=not batch_norm)
+            if depth == 1
+            else nn.Conv3d(inputs, outputs, (depth, 3, 3), padding=(depth // 2, 1, 1), bias=not batch_norm)
+        )
+        self.normalise: nn.Module = nn.BatchNorm2d(outputs, momentum=0.02) if batch_norm else nn.Identity()
+
+    def forward(self, features: Tensor, slices: int) -> Tensor:
+        if isinstance(self.convolve, nn.Conv3d):
+            blocks = self.convolve(features.unflatten(0, (-1, slices)).transpose(1, 2))
+            features = blocks.transpose(1, 2).flatten(0, 1).contiguous(memory_format=torch.channels_last)
+        else:
+            features = self.convolve(features)
+        return functional.relu(self.normalise(features), inplace=True)
+
+
+class Level(nn.ModuleList):
+    def __init__(self, inputs: int, width: int, depths: tuple[int, ...], batch_norm: bool) -> None:
+        super().__init__(
+            Convolution(width if index else inputs, width, depth, batch_norm) for index, depth in enumerate(depths)
+        )
+
+    def forward(self, features: Tensor, slices: int) -> Tensor:
+        for convolution in self:
+            features = convolution(features, slices)
+        return features
+
+
+class UNet(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        widths, depths, norm = architecture.widths, architecture.kernel_depths, architecture.batch_norm
+        self.fold = architecture.fold
+        self.down = nn.ModuleList(
+            Level(inputs, width, depth, norm)
+            for inputs, width, depth in zip((self.fold**2, *widths[:-1]), widths, depths, strict=True)
+        )
+        upward = range(len(widths) - 2, -1, -1)
+        self.enlarge = nn.ModuleList(nn.ConvTranspose2d(widths[i + 1], widths[i], 2, stride=2) for i in upward)
+        self.up = nn.ModuleList(Level(2 * widths[i], widths[i], depths[i], norm) for i in upward)
+        self.dropout = nn.Dropout(architecture.dropout)
+        # A 1×1×1 convolution. As a linear layer it keeps gradients channels-last, which makes training faster.
+        self.head = nn.Linear(widths[0], CLASSES * self.fold**2)
+
+    def forward(self, blocks: Tensor) -> Tensor:
+        """(block, 1, slice, row, column) to logits (block, class, slice, row, column)."""
+        slices = blocks.shape[2]
+        features = functional.pixel_unshuffle(blocks.transpose(1, 2).flatten(0, 1) * 2 - 1, self.fold)
+        features, skips = features.contiguous(memory_format=torch.channels_last), list[Tensor]()
+        for level in self.down:
+            features = level(functional.max_pool2d(features, 2) if skips else features, slices)
+            skips.append(features)
+        features = self.dropout(skips.pop())
+        for enlarge, level in zip(self.enlarge, self.up, strict=True):
+            features = level(torch.cat([enlarge(features), skips.pop()], dim=1), slices)
+        logits = functional.pixel_shuffle(self.head(features.movedim(1, -1)).movedim(-1, 1).contiguous(), self.fold)
+        return logits.unflatten(0, (-1, slices)).transpose(1, 2)
+
+    def for_inference(self) -> "UNet":
+        """A copy with each batch normalisation folded into its convolution."""
+        copy = deepcopy(self).eval().requires_grad_(False)
+        for module in copy.modules():
+            if isinstance(module, Convolution) and isinstance(module.normalise, nn.BatchNorm2d):
+                module.convolve = fuse_conv_bn_eval(module.convolve, module.normalise)
+                module.normalise = nn.Identity()
+        return copy

@@ -1,0 +1,1 @@
+"""Training on simulated pregnancies or on labelled scans."""

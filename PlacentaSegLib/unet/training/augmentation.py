@@ -1,0 +1,54 @@
+"""Random changes to a block that leave its labels true."""
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+from torch.nn import functional
+
+from ..config import Recipe
+from ..network import CLASSES
+from .source import Example
+
+
+def augmented(block: Example, recipe: Recipe, rng: Generator) -> tuple[Tensor, Tensor]:
+    """A square crop (1, slice, row, column) and its class shares, which are all zero where nothing is labelled."""
+    labels = torch.tensor(block.labels)
+    # Beyond the edge is background, so the first channel holds one minus its share while resampling.
+    channels = torch.stack([torch.tensor(block.image), labels != 0, *(labels == value for value in range(1, CLASSES))])
+    grid = _crop_grid(block, recipe, rng)
+    moved = functional.grid_sample(channels.flatten(0, 1)[None], grid, align_corners=False)[0]
+    moved = moved.unflatten(0, channels.shape[:2])
+    moved[1] = 1 - moved[1]
+    if recipe.mirror_only:
+        return moved[:1], moved[1:]
+    if rng.random() < 0.5:
+        moved = moved.flip(1)
+    if rng.random() < 0.12:  # a field of view that cuts through the body
+        moved[:, :, : rng.integers(1, recipe.crop_pixels // 3)] = torch.tensor([0.0, 1, 0, 0])[:, None, None, None]
+    return _other_intensities(moved[:1], rng), moved[1:]
+
+
+def _crop_grid(block: Example, recipe: Recipe, rng: Generator) -> Tensor:
+    size, crop = np.array(block.image.shape[:0:-1]), recipe.crop_pixels
+    matrix = np.diag([rng.choice([-1.0, 1.0]), 1])
+    if not recipe.mirror_only:
+        angle = rng.integers(4) * np.pi / 2
+        if rng.random() < 0.6:
+            angle += rng.normal(0, 0.3)
+            matrix *= np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.08, 2))
+        matrix = matrix @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+    slack = np.maximum(size - crop, 0)
+    shift = rng.integers(0, slack + 1) - slack / 2
+    theta = np.column_stack([matrix * crop, 2 * shift]) / size[:, None]
+    return functional.affine_grid(torch.tensor(theta, dtype=torch.float32)[None], [1, 1, crop, crop], False)
+
+
+def _other_intensities(image: Tensor, rng: Generator) -> Tensor:
+    shading = torch.tensor(rng.normal(0, rng.uniform(0, 0.22), (1, 1, 4, 4)), dtype=torch.float32)
+    image = image * functional.interpolate(shading, image.shape[-2:], mode="bicubic").exp()
+    gain = rng.uniform(1.2, 2) if rng.random() < 0.15 else np.exp(rng.normal(0, 0.14))
+    image = (image * gain + 1e-4) ** float(np.exp(rng.normal(0, 0.18))) - rng.uniform(0, 0.04)
+    if rng.random() < 0.4:
+        image += torch.from_numpy(rng.standard_normal(image.shape, dtype=np.float32)) * rng.uniform(0, 0.035)
+    return image.clamp_(0, 1)

@@ -1,0 +1,80 @@
+"""Finding a hospital's labelled scans in a folder, and splitting them by patient."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ...errors import InputError
+from ...io import formats
+
+_LAYOUTS = (
+    "Use nnU-Net's layout (imagesTr/CASE_0000.nii.gz with labelsTr/CASE.nii.gz), "
+    "or put each image beside a segmentation of the same name (CASE.nii.gz with CASE.seg.nrrd)."
+)
+_VALIDATION_SHARE = 0.2
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    image: Path
+    labels: Path
+
+
+def find_cases(folder: Path) -> list[Case]:
+    if not folder.is_dir():
+        raise InputError(f"There is no folder {folder}. Give a folder of labelled scans, or the word 'simulated'.")
+    if (folder / "imagesTr").is_dir():
+        root, scans = folder / "imagesTr", _volumes_in(folder / "imagesTr")
+        if other_channel := next((path for path in scans if re.search(r"_000[1-9]$", formats.stem(path))), None):
+            raise InputError(f"{other_channel} is a second channel. The network takes one: keep only the _0000 files.")
+        images = [(_name(path, root).removesuffix("_0000"), path) for path in scans]
+        labels = {_name(path, folder / "labelsTr"): path for path in _volumes_in(folder / "labelsTr")}
+    else:
+        files = _volumes_in(folder)
+        images = [(_name(path, folder), path) for path in files if formats.ending(path) != formats.SEG_NRRD]
+        labels = {_name(path, folder): path for path in files if formats.ending(path) == formats.SEG_NRRD}
+    if not images:
+        raise InputError(f"{folder} holds no images. {_LAYOUTS}")
+    if unpaired := sorted({name for name, _ in images} ^ set(labels)):
+        raise InputError(f"These cases lack an image or its labels: {', '.join(unpaired[:8])}. {_LAYOUTS}")
+    return [Case(name, path, labels[name]) for name, path in images]
+
+
+def patient_of(case: Case, pattern: str | None) -> str:
+    """The pattern's match in the case's name. Otherwise its subfolder, or its name up to the end of its first number."""
+    if pattern is None:
+        match = re.match(r"[^/]+(?=/)|\D*\d+|.+", case.name)
+    else:
+        try:
+            match = re.search(pattern, case.name)
+        except re.error as error:
+            raise InputError(f"The patient pattern is not a regular expression: {error}.") from error
+    if match is None:
+        raise InputError(f"The patient pattern matches nothing in the case name '{case.name}'. Change the pattern.")
+    return match[0]
+
+
+def split_by_patient(cases: Sequence[Case], pattern: str | None, seed: int) -> tuple[list[Case], list[Case]]:
+    """Training and validation cases, with no patient in both."""
+    patients = sorted({patient_of(case, pattern) for case in cases})
+    if len(patients) < 2:
+        raise InputError(
+            f"Every case belongs to the patient '{patients[0]}', so none is left to validate on. "
+            "Add patients, or say which part of a case's name is the patient with --patient."
+        )
+    count = max(round(_VALIDATION_SHARE * len(patients)), 1)
+    held_out = set(np.random.default_rng(seed).permutation(patients)[:count])
+    validation = [case for case in cases if patient_of(case, pattern) in held_out]
+    return [case for case in cases if case not in validation], validation
+
+
+def _volumes_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("[!.]*") if formats.ending(path) and path.is_file())
+
+
+def _name(path: Path, root: Path) -> str:
+    return (path.parent.relative_to(root) / formats.stem(path)).as_posix()

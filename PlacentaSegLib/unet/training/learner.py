@@ -1,0 +1,69 @@
+"""One gradient step: the loss, the optimisers and their schedule."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ..config import Recipe
+from ..devices import fast_precision
+from ..network import UNet
+
+_WARM_UP = 0.02
+_DECAY_FROM = 0.3
+_FROZEN_NORM_FROM = 0.8  # batches are small, so the last steps adapt to the statistics that inference uses
+
+
+def loss(logits: Tensor, target: Tensor, cross_entropy: float) -> Tensor:
+    """The mean soft Dice loss of the two structures over the batch, plus weighted cross-entropy."""
+    log_probability = logits.float().log_softmax(dim=1)
+    labelled = target.sum(dim=1, keepdim=True)
+    found, truth, axes = log_probability[:, 1:].exp() * labelled, target[:, 1:], (0, 2, 3, 4)
+    dice = (2 * (found * truth).sum(axes) + 100) / (found.sum(axes) + truth.sum(axes) + 100)
+    return 1 - dice.mean() - cross_entropy * (log_probability * target).sum() / labelled.sum().clamp(min=1)
+
+
+class Learner:
+    def __init__(self, network: UNet, recipe: Recipe, device: torch.device) -> None:
+        self.network, self._recipe, self._device = network.to(device), recipe, device
+        self._precision = fast_precision(device)
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._precision == torch.float16)
+        self._matrices: list[tuple[Tensor, Tensor]] = []
+        self._optimisers: list[torch.optim.Optimizer]
+        if recipe.optimiser == "adadelta":
+            self._optimisers = [torch.optim.Adadelta(network.parameters(), recipe.learning_rate, rho=0.9, eps=1e-10)]
+            return
+        # Muon takes matrices only, so it is given flat views that share the kernels' memory.
+        hidden = {name: p for name, p in network.named_parameters() if p.ndim > 1 and not name.startswith("head")}
+        self._matrices = [(kernel, kernel.detach().flatten(1)) for kernel in hidden.values()]
+        self._optimisers = [
+            torch.optim.Muon([flat for _, flat in self._matrices], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW([p for name, p in network.named_parameters() if name not in hidden], weight_decay=0),
+        ]
+
+    def step(self, images: Tensor, targets: Tensor, done: float) -> float:
+        """Learn from a batch, `done` of the way through the run, and return its loss."""
+        self.network.train().zero_grad()
+        for module in self.network.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.train(done < _FROZEN_NORM_FROM)
+        with torch.autocast(self._device.type, self._precision, enabled=self._precision != torch.float32):
+            logits = self.network(images.to(self._device))
+        value = loss(logits, targets.to(self._device), self._recipe.cross_entropy)
+        self._scaler.scale(value).backward()
+        for kernel, flat in self._matrices:
+            assert kernel.grad is not None
+            flat.grad = kernel.grad.flatten(1)
+        schedule = min(0.05 + done / _WARM_UP, 1, (1 - done) / (1 - _DECAY_FROM)) if self._matrices else 1
+        for optimiser in self._optimisers:
+            optimiser.param_groups[0]["lr"] = self._recipe.learning_rate * schedule
+            self._scaler.step(optimiser)
+        self._scaler.update()
+        return value.item()
+
+    def state(self) -> list[dict[str, Any]]:
+        return [part.state_dict() for part in (self.network, self._scaler, *self._optimisers)]
+
+    def restore(self, states: list[dict[str, Any]]) -> None:
+        for part, state in zip((self.network, self._scaler, *self._optimisers), states, strict=True):
+            part.load_state_dict(state)

@@ -1,0 +1,64 @@
+"""An endless stream of simulated blocks."""
+
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from ...intensity import normalised
+from ...simulation import Protocol, Subject, scan
+from ..config import ModelConfig, Plausibility, Recipe
+from .source import Example
+
+# Tests and benchmarks use small seeds, so they never see a person who was trained or validated on.
+_VALIDATION_SEEDS = range(1_000_000, 1_000_080)
+_SEEDS_PER_RUN = 10_000_000
+_REUSE = 6  # simulating a block costs more than learning from it, so each is shown about this often
+_POOL = 300
+_NOT_PREGNANT = 0.1
+
+
+class SimulatedSource:
+    def __init__(self, config: ModelConfig, recipe: Recipe) -> None:
+        self._config, self._pixels = config, recipe.crop_pixels + 16
+        self._first_seed = _SEEDS_PER_RUN * (1 + len(config.stages) + 100 * recipe.seed)
+        self._pooled = lru_cache(2 * _POOL)(self._simulate)
+        self.description: dict[str, Any] = {"data": "simulated"}
+        self.plausibility = Plausibility()
+        self.blocks_per_epoch = 1000
+
+    @cached_property
+    def validation(self) -> list[Example]:
+        return [self._simulate(seed) for seed in _VALIDATION_SEEDS]
+
+    def block(self, rng: Generator, position: int) -> Example:
+        newest = position // _REUSE
+        return self._pooled(self._first_seed + int(rng.integers(max(newest - _POOL, 0), newest + 8)))
+
+    def _simulate(self, seed: int) -> Example:
+        rng, settings = np.random.default_rng(seed), self._config.preprocessing
+        subject, protocol = Subject(seed, pregnant=rng.random() > _NOT_PREGNANT), Protocol.random(rng)
+        radii = subject.uterus.sac.radii if subject.uterus else np.full(3, 50.0)
+        radius = radii[("sagittal", "coronal", "axial").index(protocol.plane)]
+        reach = radius + (110 if rng.random() < 0.12 else 8)
+        simulated = scan(
+            subject,
+            Protocol(
+                plane=protocol.plane,
+                contrast=protocol.contrast,
+                pixel_mm=(settings.pixel_mm or protocol.pixel_mm) * rng.uniform(0.9, 1.12),
+                slice_mm=protocol.slice_mm * settings.slice_step(protocol.slice_mm) * rng.uniform(0.95, 1.15),
+                thickness_mm=protocol.slice_mm,
+                tilt_degrees=protocol.tilt_degrees,
+                margin_mm=0,
+                motion_mm=1.5 * protocol.motion_mm,
+                shape=(self._pixels, self._pixels, self._config.blocks.slices),
+                offset_mm=(rng.normal(0, 25), rng.normal(0, 25), rng.uniform(-reach, reach)),
+            ),
+        )
+        # A block with nothing bright in it stays dark, as it would inside a whole stack.
+        signal = simulated.image.array.T
+        white = np.percentile(signal, settings.percentiles[1])
+        image = normalised(signal, settings.percentiles) * min(float(white) / rng.uniform(400, 900), 1)
+        return Example(image, np.ascontiguousarray(simulated.labels.array.T))
