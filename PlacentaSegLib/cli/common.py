@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 if TYPE_CHECKING:
     from ..measure import Measurements
     from ..progress import Progress
-    from ..segmentation import Segmentation
+    from ..segmentation import Notice, Segmentation
 
 Subparsers: TypeAlias = "argparse._SubParsersAction[argparse.ArgumentParser]"
 
@@ -135,7 +135,7 @@ def add_row(table: Path, file: Path, segmentation: Segmentation, measurements: M
 def describe(measurements: Measurements, *, reasons: bool = True) -> str:
     """The measurements and warnings as text; with `reasons`, also what was left out and why."""
     lines = [(line.name, line.value or "-", line.note) for line in measurements.lines() if line.value or reasons]
-    return "\n".join([aligned(lines), *(f"Warning: {notice.message}" for notice in measurements.warnings)])
+    return _with_warnings(aligned(lines), measurements.warnings)
 
 
 def aligned(rows: Iterable[Iterable[str]]) -> str:
@@ -144,6 +144,16 @@ def aligned(rows: Iterable[Iterable[str]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
-def show(args: argparse.Namespace, values: Mapping[str, Any], text: str) -> None:
-    """Print `values` under `--json`, and otherwise `text`."""
-    print(json.dumps({"warnings": [], **values}, default=lambda value: value.tolist()) if args.json else text)
+def show(
+    args: argparse.Namespace, values: Mapping[str, Any], text: str, warnings: Iterable[Notice | None] = ()
+) -> None:
+    """Print `values` under `--json`, and otherwise `text`. `warnings` is for those that are in neither yet."""
+    notices = [notice for notice in warnings if notice]
+    if args.json:
+        print(json.dumps({"warnings": list(map(vars, notices)), **values}, default=lambda value: value.tolist()))
+    else:
+        print(_with_warnings(text, notices))
+
+
+def _with_warnings(text: str, warnings: Iterable[Notice]) -> str:
+    return "\n".join([text, *(f"Warning: {notice.message}" for notice in warnings)])

@@ -10,9 +10,14 @@ from .. import __version__
 from ..errors import CancelledError, InputError, PlacentaSegError
 
 COMMANDS = (
+    "demo",
     "auto",
     "train",
     "measure",
+    "report",
+    "convert",
+    "batch",
+    "evaluate",
 )  # fmt: skip
 
 

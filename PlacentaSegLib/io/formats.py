@@ -15,7 +15,8 @@ SEG_NRRD = ".seg.nrrd"
 DICOM = ".dcm"
 NIFTI = (".nii.gz", ".nii")
 WRITTEN = (*NIFTI, ".nrrd", ".mha")
-READ = (SEG_NRRD, *WRITTEN, ".nhdr", ".mhd")  # a header apart from its data cannot be replaced in one step
+_HEADERS = (".nhdr", ".mhd")  # not written: a header and its data cannot be replaced in one step
+READ = (SEG_NRRD, *WRITTEN, *_HEADERS)
 
 MAX_VOXELS = 2**28  # 1024 × 1024 × 256
 
@@ -37,6 +38,24 @@ def ending(path: Path) -> str | None:
 def stem(path: Path) -> str:
     known = ending(path)
     return path.name[: -len(known)] if known else path.name if path.is_dir() else path.stem
+
+
+def is_hidden(name: str) -> bool:
+    """Such as macOS's ._ files, and unfinished writes."""
+    return name.startswith((".", "__MACOSX"))
+
+
+def visible_files(folder: Path) -> list[Path]:
+    """The files in a folder and below it."""
+    found = (path for path in folder.rglob("*") if path.is_file())
+    return sorted(path for path in found if not any(map(is_hidden, path.relative_to(folder).parts)))
+
+
+def with_detached_data(path: Path) -> list[Path]:
+    """A file and, if it is only a header, the files named after it, which hold its voxels."""
+    if ending(path) not in _HEADERS:
+        return [path]
+    return sorted(file for file in path.parent.iterdir() if file.name.startswith(f"{stem(path)}.") and file.is_file())
 
 
 def swap_lps_ras(affine: Floats) -> Floats:

@@ -12,15 +12,18 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..volume import Volume
-from .formats import Stored, check_size, explained_damage, stem, swap_lps_ras
+from .formats import Stored, check_size, explained_damage, swap_lps_ras, with_detached_data
 
-_KINDS = {"NrrdImageIO": "an NRRD file", "MetaImageIO": "a MetaImage file"}
+_NRRD, _META = ("NrrdImageIO", "an NRRD file"), ("MetaImageIO", "a MetaImage file")
+_READERS = {".nrrd": _NRRD, ".nhdr": _NRRD, ".mha": _META, ".mhd": _META}
+_DICOM = ("GDCMImageIO", "a DICOM image")
 
 
 def read(path: Path) -> Stored:
     reader = sitk.ImageFileReader()
-    reader.SetImageIO(_image_io(path))
-    with explained_damage(path, _KINDS[_image_io(path)]), _plainly_named(path) as name:
+    image_io, kind = _READERS.get(path.suffix.lower(), _DICOM)
+    reader.SetImageIO(image_io)
+    with explained_damage(path, kind), _plainly_named(path) as name:
         reader.SetFileName(str(name))
         reader.ReadImageInformation()
         check_size((*reader.GetSize(), reader.GetNumberOfComponents()), path)
@@ -58,10 +61,6 @@ def write(volume: Volume, path: Path, fields: Mapping[str, str]) -> None:
         shutil.copyfile(plain, path)
 
 
-def _image_io(path: Path) -> str:
-    return "MetaImageIO" if path.suffix.lower() in (".mha", ".mhd") else "NrrdImageIO"
-
-
 @contextmanager
 def _plainly_named(path: Path) -> Iterator[Path]:
     """The file under a name that ITK can open on every system and in every locale."""
@@ -69,8 +68,6 @@ def _plainly_named(path: Path) -> Iterator[Path]:
         yield path
         return
     with tempfile.TemporaryDirectory() as folder:
-        if path.suffix.lower() in (".nhdr", ".mhd"):
-            for data in path.parent.iterdir():
-                if data.name.startswith(f"{stem(path)}.") and data.is_file():
-                    shutil.copyfile(data, Path(folder, data.name))
+        for data in set(with_detached_data(path)) - {path}:
+            shutil.copyfile(data, Path(folder, data.name))
         yield shutil.copyfile(path, Path(folder, f"plainly-named{path.suffix.lower()}"))

@@ -19,7 +19,7 @@ Series = int | str | None
 
 def read_image(path: PathLike, series: Series = None) -> Volume:
     """One 3D stack from NIfTI, NRRD, MetaImage, a DICOM folder, or one file of a DICOM series."""
-    path = _existing(path)
+    path = existing(path)
     if is_dicom(path):
         from .dicom.series import choose_series
         from .dicom.stacking import read_series
@@ -62,7 +62,7 @@ def is_dicom(path: Path) -> bool:
     return path.is_dir() or formats.ending(path) is None
 
 
-def _existing(path: PathLike) -> Path:
+def existing(path: PathLike) -> Path:
     path = Path(path)
     with formats.explained_damage(path, "a usable name"):
         if not (path.is_file() or path.is_dir()):
@@ -85,7 +85,7 @@ def _read_file(path: Path) -> Stored:
 
 
 def _read_labelled(path: PathLike, structures: Sequence[Structure]) -> tuple[Volume, Stored]:
-    path = _existing(path)
+    path = existing(path)
     stored = _read_file(path)
     with formats.explained_damage(path, "a segmentation"):
         if not segments.segments_in(stored.fields):

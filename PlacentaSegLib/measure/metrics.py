@@ -10,7 +10,7 @@ from ..errors import InputError
 from ..segmentation import UNLABELLED
 from ..structures import RESULT_SEGMENTS
 from ..volume import Array, Floats, Mask, Volume
-from .surface import depth_in_grid, faces_of, sample
+from .surface import depth_in_grid, faces_of, padded, sample
 
 
 @dataclass(frozen=True)
@@ -52,28 +52,18 @@ def surface_distances(a: Volume, b: Volume, known: Volume | None = None) -> tupl
 
 
 def agreement(result: Volume, reference: Volume, label: int) -> Agreement:
-    """Compare one label, which the reference must hold. The result may be on another grid."""
-    known = reference.array != UNLABELLED
-    own = result.array == label
-    found, truth = (result.resampled_to(reference).array == label) & known, reference.array == label
-    if not truth.any():
+    """Compare one label, which the reference must hold, on the reference's grid."""
+    if not (reference.array == label).any():
         raise InputError(f"The reference holds no label {label}. Check that it is the right file.")
-    reference_ml = np.count_nonzero(truth) * reference.voxel_ml
-    result_ml = np.count_nonzero(found) * reference.voxel_ml
-    if not result.same_grid(reference) and _share_outside(result.with_array(own), reference) > 0.01:
-        raise InputError(
-            "Part of the result lies outside the reference's grid, where it cannot be judged. "
-            "Check that both belong to one scan, and save the reference on the image's whole grid."
-        )
-    distances = surface_distances(*map(reference.with_array, (found, truth, known))) or (None, None)
-    difference = float(result_ml - reference_ml)
+    if not result.same_grid(reference):
+        reference = _widened(reference, result.with_array(result.array == label))
+    known = reference.array != UNLABELLED
+    found, truth = (result.resampled_to(reference).array == label) & known, reference.array == label
+    result_ml, reference_ml = (int(np.count_nonzero(mask)) * reference.voxel_ml for mask in (found, truth))
+    assd, hd95 = surface_distances(*map(reference.with_array, (found, truth, known))) or (None, None)
+    difference = result_ml - reference_ml
     return Agreement(
-        dice(found, truth),
-        *distances,
-        float(result_ml),
-        float(reference_ml),
-        difference,
-        float(100 * difference / reference_ml),
+        dice(found, truth), assd, hd95, result_ml, reference_ml, difference, 100 * difference / reference_ml
     )
 
 
@@ -107,6 +97,15 @@ def _outline(mask: Volume, known: Volume) -> tuple[Floats, Floats]:
     return faces.centres[real], np.linalg.norm(faces.vectors[real], axis=1)
 
 
-def _share_outside(mask: Volume, grid: Volume) -> float:
-    points = mask.to_world(np.argwhere(mask.array))
-    return float((depth_in_grid(grid, points) < 0).mean()) if len(points) else 0.0
+def _widened(reference: Volume, mask: Volume) -> Volume:
+    """A reference that may have been cropped, with background added until it holds all of `mask`."""
+    if not mask.array.any():
+        return reference
+    points = faces_of(mask).centres
+    if (depth_in_grid(reference, points) < 0).all():
+        raise InputError("The result lies outside the reference's grid. Check that both belong to the same scan.")
+    indices = reference.to_index(points)
+    before, after = np.ceil(np.maximum([-indices.min(axis=0), indices.max(axis=0) + 1 - reference.shape], 0)).astype(
+        int
+    )
+    return padded(reference, before, after)

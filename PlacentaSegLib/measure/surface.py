@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from ..volume import Array, Floats, Mask, Volume, bounding_box
+from ..volume import Array, Floats, Volume, bounding_box
 
 _SMOOTHING_SLICES = 0.6  # σ as a share of the largest spacing: the least that takes the steps out
 
@@ -26,17 +26,22 @@ class Faces:
 
 
 def faces_of(mask: Volume) -> Faces:
-    box = bounding_box(mask.array)
-    padded = np.pad(mask.array[box], 1).view(np.int8)
-    corner = np.array([side.start - 1 for side in box])
+    part = padded(mask.cropped(bounding_box(mask.array)), np.ones(3, int), np.ones(3, int))
     area_vectors = np.linalg.inv(mask.affine[:3, :3]) * mask.voxel_ml * 1000  # one row for each axis
     centres, vectors = [], []
     for axis in range(3):
-        step = np.diff(padded, axis=axis)
+        step = np.diff(part.array.view(np.int8), axis=axis)
         indices = np.argwhere(step)
-        centres.append(mask.to_world(indices + corner + np.eye(3)[axis] / 2))
+        centres.append(part.to_world(indices + np.eye(3)[axis] / 2))
         vectors.append(-step[tuple(indices.T)][:, None] * area_vectors[axis])
     return Faces(np.concatenate(centres), np.concatenate(vectors))
+
+
+def padded(volume: Volume, before: Array, after: Array) -> Volume:
+    """With so many voxels of 0 around it along each axis, in the same place in the world."""
+    affine = volume.affine.copy()
+    affine[:3, 3] = volume.to_world(-before)
+    return Volume(np.pad(volume.array, np.c_[before, after]), affine)
 
 
 def sample(volume: Volume, points: Floats, *, linear: bool = False) -> Array:
@@ -79,11 +84,8 @@ class Surface:
 def _blurred(mask: Volume, sigma_mm: float) -> Volume:
     sigma = sigma_mm / mask.spacing
     margin = np.ceil(3 * sigma).astype(int) + 1
-    part = mask.cropped(bounding_box(mask.array))
-    padded: Mask = np.pad(part.array, np.c_[margin, margin])
-    affine = part.affine.copy()
-    affine[:3, 3] = part.to_world(-margin)
-    return Volume(ndimage.gaussian_filter(padded, sigma, output=np.float32, truncate=3), affine)
+    part = padded(mask.cropped(bounding_box(mask.array)), margin, margin)
+    return part.with_array(ndimage.gaussian_filter(part.array, sigma, output=np.float32, truncate=3))
 
 
 def _gradient(field: Volume, points: Floats) -> Floats:

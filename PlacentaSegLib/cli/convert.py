@@ -1,0 +1,53 @@
+"""placentaseg convert"""
+
+import argparse
+from pathlib import Path
+
+from . import common
+
+
+def add_parser(subparsers: common.Subparsers) -> None:
+    parser = common.add_command(
+        subparsers,
+        "convert",
+        "write a DICOM series or an image in another format, or a segmentation as DICOM SEG",
+        "dicom/ -o scan.nii.gz --series 5",
+        "dicom/ --list",
+        "corrected.seg.nrrd --source dicom/ --series 5 -o corrected.dcm",
+    )
+    parser.add_argument("input", type=Path, metavar="INPUT", help=common.IMAGE_HELP)
+    action = parser.add_mutually_exclusive_group(required=True)
+    action.add_argument("-o", "--output", type=Path, metavar="OUT", help=".nii.gz, .nii, .nrrd or .mha")
+    action.add_argument("--list", action="store_true", help="only list the series in a DICOM folder")
+    common.add_series(parser)
+    parser.add_argument(
+        "--source", type=Path, metavar="IMAGE", help="INPUT is a segmentation of this image; OUT may end in .dcm"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..io import check_image_output, check_segmentation_output, read_image, read_segmentation, write_image
+
+    if args.list:
+        _list_series(args)
+    elif args.source:
+        check_segmentation_output(args.output, args.source, [args.input])
+        common.finish(read_segmentation(args.input), args, args.source)
+    else:
+        from ..measure.checks import missing_spacing
+
+        check_image_output(args.output, [args.input])
+        image = read_image(args.input, args.series)
+        write_image(image, args.output)
+        grid = f"{' x '.join(map(str, image.shape))} voxels of {' x '.join(f'{mm:.3g}' for mm in image.spacing)} mm"
+        values = {"output": str(args.output), "shape": image.shape, "spacing_mm": image.spacing}
+        common.show(args, values, f"Wrote {args.output}: {grid}", [missing_spacing(image)])
+
+
+def _list_series(args: argparse.Namespace) -> None:
+    from ..io.dicom.series import find_series
+    from ..io.reading import existing
+
+    found = find_series(existing(args.input))
+    listed = [{"series": one.label, "description": one.description, "slices": len(one.frames)} for one in found]
+    common.show(args, {"series": listed}, "\n".join(map(str, found)))

@@ -1,0 +1,85 @@
+"""The slices in a DICOM file, classic or enhanced, as one type."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+
+from ...volume import Floats
+from ..formats import check_size, explained_damage
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    path: Path
+    header: pydicom.Dataset
+    index: int
+    """Within its file."""
+    position: Floats
+    """The first pixel's centre, in LPS millimetres."""
+    steps: Floats
+    """Two rows: from one column to the next, and from one row to the next."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.header.Columns, self.header.Rows
+
+    @property
+    def normal(self) -> Floats:
+        normal = np.cross(*self.steps)
+        return normal / np.linalg.norm(normal)
+
+    def value(self, group: str, keyword: str) -> Any:
+        return _value(self.header, self.index, group, keyword)
+
+    def parallel_to(self, other: "Frame") -> bool:
+        """Whether both have the same pixels in the same directions, but for rounding."""
+        return self.size == other.size and np.abs(self.steps - other.steps).max() < 1e-3 * np.abs(self.steps).max()
+
+
+@contextmanager
+def parsing(path: Path, kind: str = "a DICOM image") -> Iterator[None]:
+    """pydicom's warnings and errors quote header values, which may be a patient's name, so none is shown."""
+    with explained_damage(path, kind), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def frames_of(path: Path, header: pydicom.Dataset) -> list[Frame]:
+    """None for a report, a segmentation, a screenshot or any other object that is not a slice in space."""
+    kind = header.file_meta.MediaStorageSOPClassUID.name
+    if "Image Storage" not in kind:
+        return []
+    count = int(header.get("NumberOfFrames") or 1)
+    check_size((header.Columns, header.Rows, count), path)
+    if count > 1 and "PerFrameFunctionalGroupsSequence" not in header:
+        return []
+    frames = []
+    for index in range(count):
+        position = _value(header, index, "PlanePositionSequence", "ImagePositionPatient")
+        cosines = _value(header, index, "PlaneOrientationSequence", "ImageOrientationPatient")
+        spacing = _value(header, index, "PixelMeasuresSequence", "PixelSpacing")  # between rows, then columns
+        if position is None or cosines is None or spacing is None:
+            if kind.startswith(("MR ", "Enhanced MR ")):
+                raise ValueError("An MR image must say where it is")
+            return []
+        directions = np.array(cosines, float).reshape(2, 3)
+        steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.array(spacing, float)[::-1, None]
+        frame = Frame(path, header, index, np.array(position, float).reshape(3), steps)
+        if not np.isfinite([frame.position, frame.normal]).all():
+            raise ValueError("The slice has no extent")
+        frames.append(frame)
+    return frames
+
+
+def _value(header: pydicom.Dataset, index: int, group: str, keyword: str) -> Any:
+    """An attribute from the frame's own functional group, the shared one, or the top level as in classic files."""
+    for sequence, item in (("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0)):
+        items = header.get(sequence)
+        if items and (found := items[item].get(group)) and keyword in found[0]:
+            return found[0].get(keyword)
+    return header.get(keyword)

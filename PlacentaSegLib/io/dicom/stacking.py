@@ -1,0 +1,81 @@
+"""From a series' slices to one volume, with its geometry taken from their positions."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pydicom
+from pydicom.pixels import get_decoder
+
+from ...errors import InputError
+from ...volume import Array, Floats, Volume
+from ..formats import check_size, swap_lps_ras
+from .frames import Frame, parsing
+from .series import DicomSeries, damage_error, heights, repeats_positions
+
+_OFF_GRID = 0.05  # how far a slice may lie from its even place, as a share of the spacing
+
+
+def read_series(series: DicomSeries) -> Volume:
+    affine = series_affine(series)
+    by_file: dict[Path, dict[int, Frame]] = defaultdict(dict)
+    for number, frame in enumerate(series.frames):
+        by_file[frame.path][number] = frame
+    slices: dict[int, Array] = {}
+    for path, frames in by_file.items():
+        with parsing(path):
+            slices.update(zip(frames, _pixels(path, list(frames.values())), strict=True))
+    return Volume(np.stack([slices[number] for number in sorted(slices)]).T, affine)
+
+
+def series_affine(series: DicomSeries) -> Floats:
+    """From (column, row, slice) to RAS. Slice Thickness and Spacing Between Slices are never trusted."""
+    frames, first = series.frames, series.frames[0]
+    name = f"Series {series.label}"
+    if series.damaged:
+        raise damage_error(series.damaged[0])
+    check_size((*first.size, len(frames)), first.path.parent)
+    with parsing(first.path):
+        if first.header.get("PhotometricInterpretation") not in ("MONOCHROME1", "MONOCHROME2"):
+            raise InputError(f"{name} is in colour (RGB). Choose the grey MR series with --series.")
+        if "MOSAIC" in (first.header.get("ImageType") or ()):
+            raise InputError(f"{name} is a mosaic of many slices. Convert it with dcm2niix, and take one volume.")
+    if len(frames) < 2:
+        raise InputError(f"{name} has one slice, which has no volume. Put all its slices into one folder.")
+    if repeats_positions(frames):
+        raise InputError(
+            f"{name} has repeated slice positions, and nothing tells its volumes apart. "
+            "Put the files of one volume, one for each position, into a folder of their own."
+        )
+    positions = np.array([frame.position for frame in frames])
+    step = (positions[-1] - positions[0]) / (len(frames) - 1)
+    off_grid = np.linalg.norm(positions - np.linspace(positions[0], positions[-1], len(frames)), axis=1).max()
+    if off_grid > _OFF_GRID * np.linalg.norm(step):
+        gaps = np.diff(heights(frames))
+        raise InputError(
+            f"{name} has missing or uneven slices: they are {gaps.min():.2f} to {gaps.max():.2f} mm apart, and up to "
+            f"{off_grid:.2f} mm off an even grid, so its volumes would be wrong. Export the whole series again."
+        )
+    affine = np.eye(4)
+    affine[:3] = np.column_stack([*first.steps, step, first.position])
+    return swap_lps_ras(affine)
+
+
+def _pixels(path: Path, frames: list[Frame]) -> list[Array]:
+    """Rescaled (row, column) arrays."""
+    header = frames[0].header
+    if not get_decoder(header.file_meta.TransferSyntaxUID).is_available:
+        from .. import itk  # its GDCM decodes the lossless JPEG that archives send, and rescales
+
+        decoded = itk.read(path).array[..., 0].T
+        return [decoded[frame.index] for frame in frames]
+    stored = pydicom.dcmread(path).pixel_array.reshape(-1, header.Rows, header.Columns)
+    if header.PhotometricInterpretation == "MONOCHROME1":
+        stored = -stored.astype(np.float32)
+    return [_rescaled(stored[frame.index], frame) for frame in frames]
+
+
+def _rescaled(stored: Array, frame: Frame) -> Array:
+    slope = float(frame.value("PixelValueTransformationSequence", "RescaleSlope") or 1)
+    intercept = float(frame.value("PixelValueTransformationSequence", "RescaleIntercept") or 0)
+    return stored if (slope, intercept) == (1, 0) else stored.astype(np.float32) * slope + intercept
