@@ -12,6 +12,7 @@ from ..errors import CancelledError, InputError, PlacentaSegError
 COMMANDS = (
     "demo",
     "auto",
+    "coseg",
     "train",
     "measure",
     "report",

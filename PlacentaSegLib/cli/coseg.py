@@ -1,0 +1,74 @@
+"""placentaseg coseg"""
+
+import argparse
+from dataclasses import asdict
+from pathlib import Path
+
+from ..errors import InputError
+from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES, PRESETS
+from . import common, network_options
+
+AUTO = "auto"
+
+
+def add_parser(subparsers: common.Subparsers) -> None:
+    parser = common.add_command(
+        subparsers,
+        "coseg",
+        "let two or more stacks of one pregnancy refine each other",
+        f"--view axial.nii.gz scribbles.nii.gz axial.seg.nrrd --view sagittal.nii.gz {AUTO} sagittal.seg.nrrd",
+    )
+    parser.add_argument(
+        "--view",
+        nargs=3,
+        action="append",
+        required=True,
+        metavar=("IMAGE", "SCRIBBLES", "OUT"),
+        help=f"once for each stack; with '{AUTO}' as SCRIBBLES, the other views and the network start it",
+    )
+    parser.add_argument("--guide", choices=GUIDES, default=DEFAULT_GUIDE, help="whether the network informs each view")
+    parser.add_argument("--preset", choices=PRESETS, default="default", help="'paper' uses the paper's parameters")
+    network_options.add_network(parser)
+    common.add_csv(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..coseg import View, cosegment
+    from ..io import read_image, read_scribbles
+
+    files = [(Path(image), None if drawn == AUTO else Path(drawn), Path(out)) for image, drawn, out in args.view]
+    inputs = [args.model, *(path for image, drawn, _ in files for path in (image, drawn))]
+    if len({out.resolve() for _, _, out in files}) < len(files):
+        raise InputError("Two views have the same output. Give each its own, so that neither is lost.")
+    for image, _, out in files:
+        common.check_outputs(argparse.Namespace(output=out, csv=args.csv), image, *inputs)
+    views = [View(read_image(image), drawn and read_scribbles(drawn)) for image, drawn, _ in files]
+    with common.progress_bar() as progress:
+        result = cosegment(
+            views,
+            parameters=PRESETS[args.preset],
+            guide=args.guide,
+            model=args.model,
+            device=args.device,
+            progress=progress,
+        )
+
+    saved = [
+        common.save(segmentation, out, image, csv=args.csv)
+        for segmentation, (image, _, out) in zip(result.segmentations, files, strict=True)
+    ]
+    values = {
+        "placenta_ml": result.combined_ml and round(result.combined_ml, 1),
+        "placenta_truncated": result.combined_truncated,
+        "agreement": result.agreement and round(result.agreement, 3),
+        "agreement_before": result.agreement_before and round(result.agreement_before, 3),
+        "views": [view_values for view_values, _ in saved],
+        "warnings": [asdict(notice) for notice in result.warnings],
+        "seconds": round(result.seconds, 3),
+    }
+    lines = [f"View {number}\n{text}\n" for number, (_, text) in enumerate(saved, 1)]
+    if result.combined_ml is not None:
+        lines.append(f"Placenta over all views: {'at least ' * result.combined_truncated}{result.combined_ml:,.0f} mL")
+    if result.agreement is not None and result.agreement_before is not None:
+        lines.append(f"Dice between the views: {result.agreement:.3f}, from {result.agreement_before:.3f}")
+    common.show(args, values, "\n".join([*lines, *(f"Warning: {notice.message}" for notice in result.warnings)]))

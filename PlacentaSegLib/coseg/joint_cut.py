@@ -1,0 +1,60 @@
+"""One graph cut over all views."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ..graphcut import Links, minimum_cut
+from ..segmentation import Segmentation
+from ..slicseg.parameters import Parameters
+from ..slicseg.patch import energy_of
+from ..slicseg.refinement import CutView
+from ..volume import Volume
+from .group import Bridge, Group
+from .sharing import belief_of, testimony_for
+
+
+def cut_together(group: Group, scribbles: Sequence[Volume | None], parameters: Parameters) -> dict[int, Segmentation]:
+    """New results for the views that are registered to another. They change only where another view sees too."""
+    views = sorted({view for view, _ in group.bridges})
+    beliefs = {view: belief_of(group.results[view]) for view in views}
+    heard = {view: testimony_for(group, view, beliefs) for view in views}
+    parts = {}
+    for view in views:
+        result, others = group.results[view], heard[view]
+        probability = result.probability or beliefs[view]
+        # The paper's links join only voxels of like probability, so they cannot settle a disagreement. Pooling can.
+        if parameters.adaptive and parameters.refine_on == "probability":
+            pooled = beliefs[view].array.copy()
+            pooled[others.box] = (pooled[others.box] + others.weight * others.probability) / (1 + others.weight)
+            probability = probability.with_array(pooled)
+        parts[view] = CutView.of(
+            group.images[view], replace(result, probability=probability), scribbles[view], parameters
+        )
+
+    links = [
+        _links(parts[view], parts[other], bridge, views.index(view), views.index(other))
+        for (view, other), bridge in group.bridges.items()
+    ]
+    masks = minimum_cut([parts[view].grid for view in views], energy_of(parameters), links)
+    results = {}
+    for view, mask in zip(views, masks, strict=True):
+        refined, others = parts[view].refined(mask), heard[view]
+        labels = group.results[view].labels.array.copy()
+        np.copyto(labels[others.box], refined.labels.array[others.box], where=others.weight > 0.05)
+        results[view] = replace(refined, labels=refined.labels.with_array(labels))
+    return results
+
+
+def _links(part: CutView, other: CutView, bridge: Bridge, number: int, other_number: int) -> Links:
+    """N3: from each voxel in doubt to the nearest voxel of the other view."""
+    voxels = np.argwhere(part.grid.doubt)
+    nearest = np.rint(other.probability.to_index(bridge(part.probability.to_world(voxels)))).astype(int)
+    inside = ((nearest >= 0) & (nearest < other.probability.shape)).all(axis=1)
+    return Links(
+        number,
+        other_number,
+        np.ravel_multi_index(tuple(voxels[inside].T), part.probability.shape),
+        np.ravel_multi_index(tuple(nearest[inside].T), other.probability.shape),
+    )
