@@ -1,0 +1,52 @@
+"""The child process: `python -m PlacentaSegLib.worker FOLDER`. It ends when its input closes."""
+
+import json
+import os
+import shutil
+import sys
+import traceback
+from collections.abc import Hashable
+from pathlib import Path
+
+from ..errors import CancelledError, PlacentaSegError
+from ..progress import Progress
+from . import protocol, tasks
+from .protocol import Reply, Request, WorkerError
+
+
+def serve(folder: Path) -> None:
+    # Whatever a library prints must not reach the parent's channel.
+    channel = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
+
+    def progress(fraction: float, step: str) -> None:
+        if (folder / protocol.CANCEL).exists():
+            raise CancelledError("Cancelled.")
+        print(json.dumps([float(fraction), step]), file=channel)
+
+    held: dict[Hashable, tasks.HeldImage] = {}
+    while sys.stdin.readline():
+        request: Request = protocol.take(folder / protocol.REQUEST)
+        held = {key: held[key] if new is None else tasks.HeldImage(new) for key, new in request.held.items()}
+        protocol.put(folder / protocol.REPLY, _answer(request, [held[key] for key in request.images], progress))
+        print("null", file=channel)
+
+
+def _answer(request: Request, images: list[tasks.HeldImage], progress: Progress) -> Reply:
+    try:
+        return Reply(getattr(tasks, request.task)(*images, **request.arguments, progress=progress))
+    except PlacentaSegError as error:
+        return Reply(error=error)
+    except ModuleNotFoundError as error:
+        message = f"The worker's Python, {sys.executable}, has no package {error.name}. Install PlacentaSeg into it."
+        return Reply(error=WorkerError(message))
+    except Exception as error:
+        message = f"An unexpected error stopped the work ({error!r}). The application log has the details."
+        return Reply(error=WorkerError(message), traceback=traceback.format_exc())
+
+
+if __name__ == "__main__":
+    try:
+        serve(Path(sys.argv[1]))
+    finally:  # a parent that crashed cannot tidy up
+        shutil.rmtree(sys.argv[1], ignore_errors=True)
