@@ -1,0 +1,70 @@
+"""Installing what the worker needs into Slicer's Python: on first use, after asking, and replacing nothing."""
+
+import importlib.metadata
+import subprocess
+import tempfile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import slicer
+
+from PlacentaSegLib.errors import InputError
+
+from . import ROOT
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+_OTHER_PYTHON = "choose a Python with PlacentaSeg installed, under Advanced"
+
+
+def ensure(*, network: bool) -> bool:
+    """Returns whether anything was installed. Scribbles do without the network, and so without PyTorch."""
+    import slicer.packaging
+
+    listed = slicer.packaging.load_pyproject_dependencies(ROOT / "pyproject.toml")
+    torch = next(requirement for requirement in listed if requirement.name == "torch")
+    missing = [each for each in listed if each is not torch and not _isInstalled(each.name)]
+    needsTorch = network and not _isInstalled(torch.name)
+    try:
+        if missing:
+            _install(missing)
+        if needsTorch:
+            _installTorch(torch)
+    except RuntimeError as error:  # how Slicer says that the user declined
+        raise InputError(
+            f"This step needs Python packages. Press again to install them, or {_OTHER_PYTHON}."
+        ) from error
+    except subprocess.CalledProcessError as error:
+        raise InputError(
+            "The Python packages could not be installed without a connection, or without replacing Slicer's own. "
+            f"The application log says which. Try again, or {_OTHER_PYTHON}."
+        ) from error
+    return bool(missing or needsTorch)
+
+
+def _isInstalled(name: str) -> bool:
+    return any(importlib.metadata.distributions(name=name))
+
+
+def _install(requirements: list["Requirement"]) -> None:
+    # Where one package is there twice, the first is the one that Python imports.
+    versions = {each.name: each.version for each in reversed(list(importlib.metadata.distributions())) if each.name}
+    with tempfile.TemporaryDirectory() as folder:
+        pins = Path(folder, "constraints.txt")
+        pins.write_text("".join(f"{name}=={version}\n" for name, version in versions.items()), encoding="utf-8")
+        slicer.packaging.pip_ensure(requirements, constraints=pins, requester="PlacentaSeg")
+
+
+def _installTorch(torch: "Requirement") -> None:
+    if torch.marker and not torch.marker.evaluate():
+        raise InputError(f"No PyTorch fits Slicer's Python on a Mac. Use scribbles, or {_OTHER_PYTHON}.")
+    try:
+        from PyTorchUtils import PyTorchUtilsLogic
+    except ImportError as error:
+        raise InputError(
+            f"The network needs PyTorch. Add the PyTorch extension in the Extensions Manager, or {_OTHER_PYTHON}. "
+            "Scribbles work without it."
+        ) from error
+    if not PyTorchUtilsLogic().installTorch(askConfirmation=True, torchVersionRequirement=str(torch.specifier)):
+        raise InputError("PyTorch was not installed. Press Segment again to install it; scribbles work without it.")

@@ -1,0 +1,78 @@
+"""The module's own nodes. Each has a role and refers to its owner, so names and order never matter."""
+
+import json
+from typing import Any, TypeAlias
+
+import slicer
+
+from PlacentaSegLib.errors import InputError
+
+Node: TypeAlias = Any
+
+FORMAT_VERSION = "1"
+FORMAT = "PlacentaSeg.Format"
+ROLE = "PlacentaSeg.Role"
+OWNER = "PlacentaSeg.Owner"
+
+
+def ofClass(className: str) -> list[Node]:
+    return slicer.util.getNodesByClass(className)
+
+
+def own(className: str = "vtkMRMLNode") -> list[Node]:
+    return [node for node in ofClass(className) if node.GetAttribute(ROLE)]
+
+
+def checkFormat() -> None:
+    for node in own():
+        if node.GetAttribute(FORMAT) != FORMAT_VERSION:
+            raise InputError(
+                f"This scene is in PlacentaSeg's format {node.GetAttribute(FORMAT)}, and this version reads format "
+                f"{FORMAT_VERSION}. Update PlacentaSeg."
+            )
+
+
+def find(owner: Node, role: str) -> Node | None:
+    for node in ofClass("vtkMRMLStorableNode"):
+        if node.GetAttribute(ROLE) == role and node.GetNodeReference(OWNER) is owner:
+            return node
+    return None
+
+
+def mark(node: Node, role: str) -> None:
+    node.SetAttribute(FORMAT, FORMAT_VERSION)
+    node.SetAttribute(ROLE, role)
+
+
+def create(owner: Node, role: str, className: str, name: str, beside: Node) -> Node:
+    """A new node in the same study, and under the same transform, as the volume `beside`."""
+    node = slicer.mrmlScene.AddNewNodeByClass(className, slicer.mrmlScene.GenerateUniqueName(name))
+    mark(node, role)
+    node.SetNodeReferenceID(OWNER, owner.GetID())
+    if node.IsA("vtkMRMLDisplayableNode"):
+        node.SetAndObserveTransformNodeID(beside.GetTransformNodeID())
+        node.CreateDefaultDisplayNodes()
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(beside)
+    hierarchy.CreateItem(hierarchy.GetItemParent(item) if item else hierarchy.GetSceneItemID(), node)
+    return node
+
+
+def remove(node: Node | None) -> None:
+    if node is None:
+        return
+    helpers = [node.GetStorageNode()]
+    if node.IsA("vtkMRMLDisplayableNode"):
+        helpers += [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
+    for each in (node, *helpers):
+        if each and each.GetScene():  # the application removes some helpers along with their node
+            slicer.mrmlScene.RemoveNode(each)
+
+
+def load(node: Node, name: str) -> Any:
+    """A parameter of a scripted module node; None if it was never saved."""
+    return json.loads(node.GetParameter(name) or "null")
+
+
+def save(node: Node, name: str, value: Any) -> None:
+    node.SetParameter(name, json.dumps(value))

@@ -1,0 +1,34 @@
+"""What the module adds to the application, before its panel has ever been opened."""
+
+import slicer
+
+from . import resourcePath, sample
+from .scene.case import Case
+
+
+def onStartupCompleted() -> None:
+    register()
+    slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndImportEvent, lambda caller, event: _followLoadedResults())
+
+
+def register() -> None:
+    """The terminology and the sample. Calling it again changes nothing."""
+    import SampleData
+
+    slicer.modules.terminologies.logic().LoadTerminologyFromFile(resourcePath("Terminology/PlacentaSeg.term.json"))
+    if SampleData.SampleDataLogic.sampleDataSourcesByCategory("PlacentaSeg"):
+        return
+    SampleData.SampleDataLogic.registerCustomSampleDataSource(
+        category="PlacentaSeg",
+        sampleName="Simulated pregnancy",
+        uris=[],
+        fileNames=[],
+        thumbnailFileName=resourcePath("Icons/SimulatedPregnancy.png"),
+        customDownloader=sample.load,
+    )
+
+
+def _followLoadedResults() -> None:
+    """It is the panel that keeps tables in step with edits, so a scene with results needs one, even unseen."""
+    if Case.all():
+        slicer.modules.placentaseg.widgetRepresentation()
