@@ -10,7 +10,7 @@ from .fields import Waves, apply, length, log_uniform
 
 def degrade(signal: Floats, points: Floats, pixel_mm: float, contrast: str, rng: Generator) -> Floats:
     """Add blur, coil shading, banding, jumps between slices, noise and the display window's saturation."""
-    blur = np.array([0, rng.uniform(0.3, 0.9), rng.uniform(0.3, 1.3)]) / pixel_mm
+    blur = np.array([0, rng.uniform(0.3, 1), rng.uniform(0.3, 1.3)]) / pixel_mm
     image = np.abs(ndimage.gaussian_filter(signal, blur, truncate=2.5))
     if rng.random() < 0.4:  # edge enhancement
         image = np.abs(image + rng.uniform(0.2, 1) * (image - ndimage.uniform_filter(image, (1, 3, 3))))
@@ -24,6 +24,9 @@ def degrade(signal: Floats, points: Floats, pixel_mm: float, contrast: str, rng:
     if contrast == "ssfp" and rng.random() < 0.5:
         off_resonance = (from_middle / rng.uniform(150, 260)) ** 3 + 0.12 * Waves(rng, 250)(points)
         image *= 1 - 0.85 * np.sin(np.pi / 2 * off_resonance) ** 40
+
+    if rng.random() < 0.2:  # a ghost of the breathing body, along the phase direction
+        image += rng.uniform(0.02, 0.1) * np.roll(image, round(rng.uniform(15, 90) / pixel_mm), rng.integers(1, 3))
 
     noise = rng.standard_normal((2, *image.shape), dtype=np.float32) * log_uniform(rng, 0.005, 0.045)
     image = np.sqrt(np.square(image + noise[0]) + np.square(noise[1]))

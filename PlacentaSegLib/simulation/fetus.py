@@ -44,8 +44,9 @@ class Fetus:
         self.trunk = Ellipsoid(self._place(_TRUNK), _TRUNK_RADII * self._size, self._turn)
         self._folds = Texture(rng, rng.uniform(14, 24))
         self._fold_mm = float(np.interp(weeks, (20, 36), (0.3, 2.2)))
-        self._brain_gap_mm = rng.uniform(1.2, 5)
-        self._cord_mm = float(np.interp(weeks, (16, 36), (3.5, 8)))
+        self._brain_gap_mm = rng.uniform(0.8, 5)
+        self._cord_mm = float(np.interp(weeks, (16, 36), (4, 8.5)))
+        self._detail, self._detail_above = Texture(rng, self._size * rng.uniform(0.25, 0.5)), rng.uniform(0.7, 1.8)
         self._sac = sac
 
     def depth(self, points: Floats) -> Floats:
@@ -62,6 +63,18 @@ class Fetus:
         for centre, radii, tissue in _ORGANS:
             canvas.paint(Ellipsoid(self._place(centre), np.multiply(radii, self._size), self._turn), tissue, within)
         self._paint_head(canvas, within, self.head.turn @ random_turn(rng, 12))
+        with canvas.tiles(((canvas.tissue >= T.FETAL_BODY) & within).any(axis=1)) as part:
+            detail = self._detail(part.points)
+            bright, dark = detail > self._detail_above, detail < -self._detail_above
+            for tissue, where, becomes in (
+                (T.FETAL_BODY, dark, T.FETAL_BONE),
+                (T.FETAL_BODY, bright, T.FETAL_GUT),
+                (T.FETAL_GUT, detail > self._detail_above + 0.3, T.FETAL_FLUID),
+                (T.FETAL_GUT, dark, T.FETAL_LIVER),
+                (T.FETAL_LUNG, detail < -2, T.FETAL_LIVER),
+                (T.FETAL_BRAIN, detail < -1.7, T.FETAL_CORTEX),
+            ):
+                part.fill((part.tissue == tissue) & where, becomes)
 
     def _paint_head(self, canvas: Canvas, within: Array, turn: Floats) -> None:
         near = canvas.near(self.head)
@@ -90,8 +103,8 @@ class Fetus:
         limbs: list[tuple[Solid, Layers]] = []
         for side in (-1, 1):
             for joints, radii in (
-                (((0.8, 0, 0.2), (1.0, 0.7, -0.6), (0.55, 1.3, 0.3), (0.3, 1.4, 0.8)), (0.3, 0.24, 0.17, 0.16)),
-                (((0.5, 0, -1.8), (0.7, 1.4, -1.0), (0.3, 1.3, -2.2), (0.2, 1.8, -2.0)), (0.47, 0.32, 0.2, 0.16)),
+                (((0.8, 0, 0.2), (1.0, 0.7, -0.6), (0.55, 1.3, 0.3), (0.3, 1.4, 0.8)), (0.33, 0.26, 0.19, 0.2)),
+                (((0.5, 0, -1.8), (0.7, 1.4, -1.0), (0.3, 1.3, -2.2), (0.2, 1.8, -2.0)), (0.52, 0.35, 0.22, 0.2)),
             ):
                 drift = np.cumsum(rng.normal(0, 0.22, (4, 3)) * [[0.2], [1], [1], [0.5]], axis=0)
                 places = [self._place(joint) for joint in np.multiply(joints, (side, 1, 1)) + drift]
@@ -107,7 +120,7 @@ class Fetus:
     def _cord(self, rng: Generator) -> list[tuple[Solid, Layers]]:
         place, heading = self._place((0, 0.8, -1.2)), self._turn[:, 1]
         cord: list[tuple[Solid, Layers]] = []
-        for _ in range(10):
+        for _ in range(rng.integers(8, 18)):
             inward = (self._sac.centre - place) / self._sac.radii
             heading = unit(heading + rng.normal(0, 0.7, 3) + 0.7 * inward)
             start, place = place, place + heading * 4 * self._cord_mm

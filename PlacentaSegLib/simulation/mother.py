@@ -15,17 +15,17 @@ _VERTEBRA_MM = 34
 class Mother:
     def __init__(self, rng: Generator, uterus: Uterus | None) -> None:
         self._uterus = uterus
-        wide, deep, tall = map(float, uterus.sac.radii + uterus.wall_mm) if uterus else (60, rng.uniform(35, 70), 70)
+        wide, deep, tall = map(float, uterus.sac.radii + uterus.wall_mm) if uterus else (60, rng.uniform(35, 80), 70)
         self._half_width = max(rng.uniform(115, 160), wide + rng.uniform(12, 35))
         self._spine_y = -0.85 * deep - rng.uniform(14, 34)
         self._back_y = self._spine_y - rng.uniform(55, 75)
         self._front_y = min(deep + rng.uniform(0, 25), self._spine_y + rng.uniform(100, 160))
-        self._floor_z = -tall - rng.uniform(35, 65)
+        self._floor_z = -tall - rng.uniform(15, 65)
         self._dome_z = max(self._floor_z + rng.uniform(340, 410), tall + 70)
         self._side_x = rng.normal(0, 10)
-        self._fat_mm, self._muscle_mm = log_uniform(rng, 5, 42), rng.uniform(4, 12)
+        self._fat_mm, self._muscle_mm = log_uniform(rng, 5, 42), rng.uniform(3, 12)
         self._gap_mm = log_uniform(rng, 1, 14) - 1
-        self._warp, self._warp_mm = Waves(rng, 170, channels=3), rng.uniform(2, 7)
+        self._warp, self._warp_mm = Waves(rng, 170, channels=3), rng.uniform(1.5, 6)
         self._regions = Waves(rng, 120, channels=3, count=10)
         self._gut, self._gut_size = Tubes(rng, rng.uniform(45, 85)), rng.uniform(0.7, 1.7)
         self._gut_filling = Texture(rng, rng.uniform(35, 70))
@@ -38,7 +38,7 @@ class Mother:
         self._pelvic_organs = self._pelvis(rng)
         self._frame = self._muscles_and_bones(rng)
         self._arms = [self._arm(rng, side) for side in (-1, 1) if rng.random() < 0.3]
-        fullness = log_uniform(rng, 0.45, 1.3 if uterus else 1.7)
+        fullness = log_uniform(rng, 0.45, 1.45 if uterus else 1.7)
         self._bladder = Ellipsoid(
             (self._side_x, self._spine_y + rng.uniform(65, 100), self._floor_z + 18 + 25 * fullness),
             rng.uniform((38, 28, 24), (55, 45, 45)) * fullness,
@@ -156,14 +156,14 @@ class Mother:
         def wrapped(*layers: tuple[float, T]) -> Layers:
             return ((0, T.INNER_FAT), *layers)
 
-        stomach = organ(-0.35, 65, 70, (48, 34, 48), 0.25)
+        stomach = organ(-0.35, 65, 70, (50, 38, 50), 0.3)
         bubble = Ellipsoid(stomach.centre + stomach.radii * (0, 0.55, 0), stomach.radii * (0.7, 0.4, 0.7))
         kidney = wrapped((4, T.KIDNEY), (10, T.MEDULLA), (21, T.FLUID))
         liver = organ(0.55, 40, 60, (80, 90, 95), 0.1)
         return [
             (liver, wrapped((2, T.LIVER))),
             (organ(0, 85, 40, (85, 38, 50), 0.15), ((0, T.LIVER),)),
-            (organ(-0.75, 0, 60, (34, 56, 58), 0.2), wrapped((2, T.SPLEEN))),
+            (organ(-0.72, 0, 60, (38, 60, 60), 0.22), wrapped((2, T.SPLEEN))),
             (stomach, wrapped((2, T.GUT_WALL), (rng.uniform(5, 11), T.FLUID if rng.random() < 0.6 else T.GUT_CONTENT))),
             (bubble, ((0, T.FAECES),)),
             (organ(0.4, 80, 115, (16, 26, 24), 0.25), ((0, T.GUT_WALL), (1.5, T.FLUID))),

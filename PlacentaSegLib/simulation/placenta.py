@@ -7,14 +7,7 @@ from ..volume import Array, Floats
 from .canvas import Canvas, Ellipsoid
 from .fields import Texture, Tubes, Waves, apply, length, log_uniform, smooth_min, unit
 from .tissues import Tissue
-
-SITES = {
-    "anterior": (0, 1, 0.1),
-    "posterior": (0, -1, 0.15),
-    "lateral": (1, 0, 0.1),
-    "fundal": (0, 0, 1),
-    "previa": (0, 0, -1),
-}
+from .traits import SITES
 
 
 class Placenta:

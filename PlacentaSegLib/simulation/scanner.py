@@ -91,6 +91,8 @@ class SimulatedScan:
     image: Volume
     labels: Volume
     """The truth on each slice as acquired: 1 placenta, 2 the rest of the cavity."""
+    tissues: Volume
+    """Each voxel's `Tissue`."""
     traits: Traits
     protocol: Protocol
     slice_shifts_mm: Floats
@@ -118,9 +120,7 @@ def scan(subject: Subject, protocol: Protocol, view: int = 0) -> SimulatedScan:
         0.8 * rng.normal(size=(count, 2)) + 0.6 * rng.normal(size=(2, 2))[np.arange(count) % 2]
     )
     shifts -= shifts.mean(axis=0)
-    appearance = Appearance(
-        np.random.default_rng([subject.seed, 3]), protocol.contrast, subject.traits.maturity, subject.traits.bright_wall
-    )
+    appearance = Appearance(np.random.default_rng([subject.seed, 3]), protocol.contrast, subject.traits)
 
     rows, columns = -(-height // _TILE) * _TILE, -(-width // _TILE) * _TILE
     v, u = np.indices((rows, columns), np.float32)
@@ -129,7 +129,7 @@ def scan(subject: Subject, protocol: Protocol, view: int = 0) -> SimulatedScan:
     starts = np.column_stack([shifts / protocol.pixel_mm, np.arange(count)])
     starts = grid.to_world(starts[:, None] + _SAMPLES[:, [1, 2, 0]] * (1, 1, depth_share)).astype(np.float32)
 
-    signals, labels, places = [], [], []
+    signals, labels, tissues, places = [], [], [], []
     for first in range(0, count, _SLICES_AT_ONCE):
         origins = starts[first : first + _SLICES_AT_ONCE].reshape(-1, 3).T
         points = placement.anatomical((in_plane[:, None] + origins[:, :, None, None]).reshape(3, -1, _TILE**2))
@@ -138,12 +138,14 @@ def scan(subject: Subject, protocol: Protocol, view: int = 0) -> SimulatedScan:
         signal[body] = appearance.signal(points.take(body, axis=1), canvas.tissue[body], canvas.shade[body])
         signals.append(_untiled(signal, rows, columns).mean(axis=-3))
         labels.append(_untiled(truth, rows, columns)[:, 1])
+        tissues.append(_untiled(canvas.tissue, rows, columns)[:, 1])
         places.append(_untiled(points, rows, columns)[:, :, 1])
 
     image = degrade(np.concatenate(signals), np.concatenate(places, axis=1), protocol.pixel_mm, protocol.contrast, rng)
     return SimulatedScan(
         grid.with_array(np.rint(image[:, :height, :width].T * 800).astype(np.int16)),
         grid.with_array(np.concatenate(labels)[:, :height, :width].T),
+        grid.with_array(np.concatenate(tissues)[:, :height, :width].T),
         subject.traits,
         protocol,
         shifts,
@@ -158,8 +160,8 @@ def _plan_grid(rng: Generator, subject: Subject, protocol: Protocol, placement: 
         middle, radii = np.zeros(3), 1.15 * subject.uterus.sac.radii + 12
     else:
         low, high = subject.mother.extent
-        middle, radii = low + (high - low) * rng.uniform((0.4, 0.4, 0), (0.6, 0.6, 0.9)), np.full(3, 100.0)
-    half_extent = placement.half_extent(radii, directions) + (protocol.margin_mm, protocol.margin_mm, protocol.slice_mm)
+        middle, radii = low + (high - low) * rng.uniform((0.4, 0.4, 0), (0.6, 0.6, 1)), np.full(3, 100.0)
+    half_extent = placement.half_extent(radii, directions) + np.array([protocol.margin_mm] * 2 + [protocol.slice_mm])
     shape = np.array(protocol.shape or np.ceil(2 * half_extent / spacing), int)
     affine = np.eye(4)
     affine[:3, :3] = directions * spacing

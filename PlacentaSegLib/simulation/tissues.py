@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from ..volume import Array, Floats
 from .fields import Texture, Waves, log_uniform
+from .traits import Traits
 
 
 class Tissue(IntEnum):
@@ -91,16 +92,22 @@ _SIGNALS = {
 
 
 class Appearance:
-    """One random draw of every tissue's signal and texture. `maturity` runs from 0 at 16 weeks to 1 at term."""
+    """One random draw of every tissue's signal and texture."""
 
-    def __init__(self, rng: Generator, contrast: str, maturity: float, bright_wall: bool) -> None:
-        ssfp = contrast == "ssfp"
+    def __init__(self, rng: Generator, contrast: str, traits: Traits) -> None:
+        ssfp, maturity = contrast == "ssfp", traits.maturity
         level, texture = np.zeros(len(T)), np.full(len(T), 0.1)
         for tissue, (t2_range, ssfp_range, roughness) in _SIGNALS.items():
             level[tissue] = rng.uniform(*(ssfp_range if ssfp else t2_range))
             texture[tissue] = roughness * rng.uniform(0.15, 1)
-        if rng.random() < 0.15:  # fat suppression
+        if rng.random() < 0.2:  # signals that no table foresees, so that shape and place count as well
+            odd = rng.random(len(T)) < 0.35
+            odd[[T.AIR, T.AMNIOTIC_FLUID]] = False
+            level[odd] = rng.uniform(0.05, 0.9, odd.sum())
+        if rng.random() < (0.12 if traits.pregnant else 0.45):  # fat suppression, usual for the upper abdomen
             level[[T.FAT, T.MARROW]] *= rng.uniform(0.08, 0.35)
+            level[[T.SPLEEN, T.KIDNEY]] = rng.uniform(0.45, 1.05) * rng.uniform(0.8, 1.1, 2)
+            level[[T.LIVER, T.GUT_WALL, T.LIVER_VESSEL]] *= rng.uniform(1, 1.5)
         level[T.INNER_FAT], texture[T.INNER_FAT] = level[T.FAT] * rng.uniform(0.6, 1), rng.uniform(0.05, 0.3)
         level[T.MEDULLA] = level[T.KIDNEY] * rng.uniform(0.7, 1.35)
         level[T.FETAL_CORTEX] = level[T.FETAL_BRAIN] * rng.uniform(0.45, 0.8)
@@ -109,14 +116,16 @@ class Appearance:
         level[T.FETAL_SKIN] = np.interp(maturity, (0.4, 0.9), (level[T.FETAL_BODY], fetal_fat))
 
         placenta = rng.uniform(0.3, 0.78 - 0.1 * ssfp) * (1 - rng.uniform(0.1, 0.4) * maturity)
-        wall_ratio = rng.uniform(0.9, 1.3) if bright_wall else rng.uniform(0.4 + 0.25 * max(maturity, ssfp), 0.98)
+        wall_ratio = (
+            rng.uniform(0.88, 1.25) if traits.bright_wall else rng.uniform(0.4 + 0.25 * max(maturity, ssfp), 0.98)
+        )
         level[T.PLACENTA], texture[T.PLACENTA] = placenta, rng.uniform(0.015, 0.07 + 0.09 * maturity)
         level[T.PLACENTAL_BAND] = placenta * rng.uniform(0.25, 0.75)
         level[T.PLACENTAL_LAKE] = min(placenta * rng.uniform(1.2, 1.9), 0.95)
         level[T.CHORIONIC_PLATE] = placenta * rng.uniform(0.4, 1)
         level[T.WALL], texture[T.WALL] = placenta * wall_ratio, rng.uniform(0.04, 0.2)
-        level[T.WALL_LINE] = min(level[T.WALL], placenta) * rng.uniform(0.3, 0.85)
-        level[T.WALL_VEIN] = min(level[T.WALL] * rng.uniform(1.15, 2), 0.95)
+        level[T.WALL_LINE] = min(level[T.WALL], placenta) * rng.uniform(0.35, 0.9)
+        level[T.WALL_VEIN] = min(level[T.WALL] * rng.uniform(1.1, 1.9), 0.95)
         if ssfp and rng.random() < 0.75:  # fat opposes water, so voxels that hold both go black
             level[[T.FAT, T.INNER_FAT]] *= -1
 

@@ -4,7 +4,14 @@ from dataclasses import dataclass
 
 from numpy.random import Generator
 
-from .placenta import SITES
+# The middle of the placenta, as a direction (right, anterior, superior) from the middle of the uterus.
+SITES = {
+    "anterior": (0, 1, 0.1),
+    "posterior": (0, -1, 0.15),
+    "lateral": (1, 0, 0.1),
+    "fundal": (0, 0, 1),
+    "previa": (0, 0, -1),
+}
 
 
 @dataclass(frozen=True)
@@ -28,8 +35,8 @@ class Traits:
             site=str(rng.choice(list(SITES), p=(0.28, 0.26, 0.14, 0.12, 0.2))),
             two_lobes=rng.random() < 0.1,
             twins=rng.random() < 0.08,
-            thick_wall=rng.random() < 0.35,
-            bright_wall=rng.random() < 0.3,
+            thick_wall=rng.random() < 0.42,
+            bright_wall=rng.random() < 0.36,
             fibroids=rng.random() < 0.18,
             on_her_side=rng.random() < 0.25,
         )

@@ -27,32 +27,33 @@ class Uterus:
             float(np.interp(traits.weeks, _WEEKS, table)) for table in (_FETUS_ML, _FLUID_ML, _PLACENTA_ML)
         )
         placenta_ml *= log_uniform(rng, 0.65, 1.5) * fetuses**0.7
-        cavity_ml = placenta_ml + (fetus_ml + fluid_ml * log_uniform(rng, 0.3, 1.9)) * fetuses**0.85
-        shape = np.array([rng.uniform(0.9, 1.25), rng.uniform(0.52 + 0.18 * maturity, 1), rng.uniform(1.05, 1.5)])
+        cavity_ml = placenta_ml + (fetus_ml + fluid_ml * log_uniform(rng, 0.2, 1.8)) * fetuses**0.85
+        shape = np.array([rng.uniform(0.9, 1.35), rng.uniform(0.42 + 0.25 * maturity, 1), rng.uniform(1.05, 1.5)])
         self.sac = Ellipsoid((0, 0, 0), shape * np.cbrt(cavity_ml * 750 / np.pi / shape.prod()))
         self._pear, self._drape = rng.uniform(-0.05, 0.28), rng.uniform(-0.05, 0.35)
         self._spine_dent = rng.uniform(0, 0.35)
         self._warp, self._warp_mm = (
             Waves(rng, 2.2 * self.sac.reach, channels=3),
-            rng.uniform(0.015, 0.06) * self.sac.reach,
+            rng.uniform(0.02, 0.08) * self.sac.reach,
         )
         self._placenta = Placenta(rng, self.sac, placenta_ml / cavity_ml, traits.site, traits.two_lobes, maturity)
 
-        self.wall_mm = (rng.uniform(8, 14) if traits.thick_wall else rng.uniform(3, 8)) * (1 - 0.45 * maturity)
+        self.wall_mm = (rng.uniform(9, 16) if traits.thick_wall else rng.uniform(3.5, 9)) * (1 - 0.55 * maturity)
         self._wall_waves, self._wall_unevenness = Waves(rng, 130, channels=3), rng.uniform(0.1, 0.4)
-        self._bed_mm = rng.uniform(-0.45, 0.5) * self.wall_mm + rng.uniform(0, 2)
+        self._bed_mm = rng.uniform(-0.4, 0.45) * self.wall_mm + rng.uniform(0, 3)
         self._layers, self._layer_shade = Texture(rng, rng.uniform(14, 32)), rng.uniform(0.03, 0.28)
         self._vessels, self._vessel_size = Tubes(rng, rng.uniform(18, 40)), rng.uniform(0.1, 0.6)
         self._vein_above = rng.uniform(0.5, 2.5)
-        self._inner_line_mm, self._outer_line_mm = rng.uniform(0.2, 2.2), rng.uniform(0.3, 2.2)
+        self._inner_line_mm, self._outer_line_mm = rng.uniform(0.2, 2), rng.uniform(0, 2)
         self._bed_shade = rng.uniform(-0.1, 0.45)
         self._contractions = [
-            self._on_wall(rng, 0.45, 0.8, 0.2, 0.42) for _ in range(rng.poisson(0.55 - 0.4 * maturity))
+            self._on_wall(rng, 0.5, 1.15, 0.2, 0.5) for _ in range(rng.poisson(0.8 - 0.65 * maturity))
         ]
-        self._contraction_shade = rng.uniform(-0.7, -0.05)
+        self._contraction_shade = rng.uniform(-0.8, -0.1)
         self._fibroids = [self._fibroid(rng) for _ in range(rng.integers(1, 4) * traits.fibroids)]
         self._swirls, self._swirl_shade = Waves(rng, rng.uniform(35, 80), count=12), max(rng.normal(0.05, 0.3), 0)
 
+        self._fetal_warp = Waves(rng, rng.uniform(45, 80), channels=3)
         self._fetuses: list[Fetus] = []
         for _ in range(fetuses):
             self._fetuses.append(Fetus(rng, traits.weeks, self.sac, self._free_depth))
@@ -70,14 +71,14 @@ class Uterus:
         labels = np.zeros(canvas.tissue.shape, np.uint8)
         near = self.outer_depth(canvas.tile_centres) > -(45 + canvas.tile_reach)
         with canvas.tiles(near) as part:
-            # Fetuses are firm, so they are painted on the points as they are and not on the straightened ones.
             labels[near] = self._paint_near(part, rng)
         return labels
 
     def _paint_near(self, canvas: Canvas, rng: Generator) -> Labels:
         points, straight = canvas.points, self._straightened(canvas.points)
         sac_depth = self.sac.depth(straight)
-        fetal_depth = reduce(np.maximum, (fetus.depth(points) for fetus in self._fetuses))
+        fetal = Canvas(points + 1.8 * self._fetal_warp(points), canvas.tissue, canvas.shade)
+        fetal_depth = reduce(np.maximum, (fetus.depth(fetal.points) for fetus in self._fetuses))
         contraction, fibroid = (
             reduce(np.maximum, (lump.depth(straight) for lump in lumps), np.full_like(sac_depth, -99))
             for lumps in (self._contractions, self._fibroids)
@@ -102,7 +103,7 @@ class Uterus:
         layers, contracted = self._layers(layered), np.clip(contraction / 8 + 0.6, 0, 1)
         canvas.fill(in_wall, T.WALL)
         shade = (self._layer_shade * layers + self._bed_shade * (bed - 0.6) + 0.12 * vascularity) * (
-            1 - 0.7 * contracted
+            1 - 0.5 * contracted
         )
         np.copyto(canvas.shade, shade + self._contraction_shade * contracted, where=in_wall)
         vascular = in_wall & (contracted < 0.7)
@@ -123,7 +124,7 @@ class Uterus:
             canvas.fill(free & (np.abs(apply(self._membrane, points)[0] + 9 * thickness) < 0.6), T.CHORIONIC_PLATE)
         canvas.fill(free & (bed > 0.1) & self._placenta.surface_vessels(points, placenta_depth), T.CORD_VESSEL)
         for fetus in self._fetuses:
-            fetus.paint(canvas, free, rng)
+            fetus.paint(fetal, free, rng)
         self._placenta.paint(canvas, in_placenta, placenta_depth, cavity_depth, footprint)
         return (free * CAVITY + in_placenta * PLACENTA).astype(np.uint8)
 

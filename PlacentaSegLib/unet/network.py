@@ -63,6 +63,10 @@ class UNet(nn.Module):
 
     def forward(self, blocks: Tensor) -> Tensor:
         """(block, 1, slice, row, column) to logits (block, class, slice, row, column)."""
+        return self.classify(self.features(blocks), blocks.shape[2])
+
+    def features(self, blocks: Tensor) -> Tensor:
+        """What the head sees: (block × slice, row, column, channel), on the folded grid."""
         slices = blocks.shape[2]
         features = functional.pixel_unshuffle(blocks.transpose(1, 2).flatten(0, 1) * 2 - 1, self.fold)
         features, skips = features.contiguous(memory_format=torch.channels_last), list[Tensor]()
@@ -72,7 +76,10 @@ class UNet(nn.Module):
         features = self.dropout(skips.pop())
         for enlarge, level in zip(self.enlarge, self.up, strict=True):
             features = level(torch.cat([enlarge(features), skips.pop()], dim=1), slices)
-        logits = functional.pixel_shuffle(self.head(features.movedim(1, -1)).movedim(-1, 1).contiguous(), self.fold)
+        return features.movedim(1, -1)
+
+    def classify(self, features: Tensor, slices: int) -> Tensor:
+        logits = functional.pixel_shuffle(self.head(features).movedim(-1, 1).contiguous(), self.fold)
         return logits.unflatten(0, (-1, slices)).transpose(1, 2)
 
     def for_inference(self) -> "UNet":

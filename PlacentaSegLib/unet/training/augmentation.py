@@ -11,22 +11,27 @@ from ..network import CLASSES
 from .source import Example
 
 
-def augmented(block: Example, recipe: Recipe, rng: Generator) -> tuple[Tensor, Tensor]:
-    """A square crop (1, slice, row, column) and its class shares, which are all zero where nothing is labelled."""
+def augmented(block: Example, recipe: Recipe, rng: Generator) -> tuple[Tensor, Tensor, Tensor]:
+    """A square crop (1, slice, row, column) with its class shares and its tissues.
+
+    The shares are all zero where nothing is labelled, and the tissues are -1 where they are not known.
+    """
     labels = torch.tensor(block.labels)
     # Beyond the edge is background, so the first channel holds one minus its share while resampling.
     channels = torch.stack([torch.tensor(block.image), labels != 0, *(labels == value for value in range(1, CLASSES))])
     grid = _crop_grid(block, recipe, rng)
     moved = functional.grid_sample(channels.flatten(0, 1)[None], grid, align_corners=False)[0]
-    moved = moved.unflatten(0, channels.shape[:2])
+    tissues = torch.zeros(labels.shape) if block.tissues is None else torch.tensor(block.tissues) + 1.0
+    tissues = functional.grid_sample(tissues[None], grid, "nearest", align_corners=False)
+    moved = torch.cat([moved.unflatten(0, channels.shape[:2]), tissues - 1])
     moved[1] = 1 - moved[1]
-    if recipe.mirror_only:
-        return moved[:1], moved[1:]
-    if rng.random() < 0.5:
-        moved = moved.flip(1)
-    if rng.random() < 0.12:  # a field of view that cuts through the body
-        moved[:, :, : rng.integers(1, recipe.crop_pixels // 3)] = torch.tensor([0.0, 1, 0, 0])[:, None, None, None]
-    return _other_intensities(moved[:1], rng), moved[1:]
+    if not recipe.mirror_only:
+        if rng.random() < 0.5:
+            moved = moved.flip(1)
+        if rng.random() < 0.12:  # a field of view that cuts through the body
+            moved[:, :, : rng.integers(1, recipe.crop_pixels // 3)] = torch.tensor([0.0, 1, 0, 0, -1]).view(-1, 1, 1, 1)
+        moved[:1] = _other_intensities(moved[:1], rng)
+    return moved[:1], moved[1:-1], moved[-1].long()
 
 
 def _crop_grid(block: Example, recipe: Recipe, rng: Generator) -> Tensor:

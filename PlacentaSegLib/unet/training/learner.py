@@ -4,11 +4,14 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from ..config import Recipe
 from ..devices import fast_precision
 from ..network import UNet
+from .source import TISSUE_CLASSES
 
+_TISSUE_WEIGHT = 0.4
 _WARM_UP = 0.02
 _DECAY_FROM = 0.3
 _FROZEN_NORM_FROM = 0.8  # batches are small, so the last steps adapt to the statistics that inference uses
@@ -26,6 +29,7 @@ def loss(logits: Tensor, target: Tensor, cross_entropy: float) -> Tensor:
 class Learner:
     def __init__(self, network: UNet, recipe: Recipe, device: torch.device) -> None:
         self.network, self._recipe, self._device = network.to(device), recipe, device
+        self._tissue_head = nn.Linear(network.head.in_features, TISSUE_CLASSES).to(device)
         self._precision = fast_precision(device)
         self._scaler = torch.amp.GradScaler(device.type, enabled=self._precision == torch.float16)
         self._matrices: list[tuple[Tensor, Tensor]] = []
@@ -35,22 +39,29 @@ class Learner:
             return
         # Muon takes matrices only, so it is given flat views that share the kernels' memory.
         hidden = {name: p for name, p in network.named_parameters() if p.ndim > 1 and not name.startswith("head")}
+        others = [p for name, p in network.named_parameters() if name not in hidden]
         self._matrices = [(kernel, kernel.detach().flatten(1)) for kernel in hidden.values()]
         self._optimisers = [
             torch.optim.Muon([flat for _, flat in self._matrices], weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW([p for name, p in network.named_parameters() if name not in hidden], weight_decay=0),
+            torch.optim.AdamW([*others, *self._tissue_head.parameters()], weight_decay=0),
         ]
 
-    def step(self, images: Tensor, targets: Tensor, done: float) -> float:
+    def step(self, images: Tensor, targets: Tensor, tissues: Tensor, done: float) -> float:
         """Learn from a batch, `done` of the way through the run, and return its loss."""
         self.network.train().zero_grad()
+        self._tissue_head.zero_grad()
         for module in self.network.modules():
             if isinstance(module, nn.BatchNorm2d):
                 module.train(done < _FROZEN_NORM_FROM)
         with torch.autocast(self._device.type, self._precision, enabled=self._precision != torch.float32):
-            logits = self.network(images.to(self._device))
-        value = loss(logits, targets.to(self._device), self._recipe.cross_entropy)
-        self._scaler.scale(value).backward()
+            features = self.network.features(images.to(self._device))
+            logits = self.network.classify(features, images.shape[2])
+            value = total = loss(logits, targets.to(self._device), self._recipe.cross_entropy)
+            if self._recipe.cross_entropy and tissues.max() >= 0:
+                known = tissues[..., :: self.network.fold, :: self.network.fold].to(self._device)
+                guesses = self._tissue_head(features).flatten(0, -2)
+                total = value + _TISSUE_WEIGHT * functional.cross_entropy(guesses, known.flatten(), ignore_index=-1)
+        self._scaler.scale(total).backward()
         for kernel, flat in self._matrices:
             assert kernel.grad is not None
             flat.grad = kernel.grad.flatten(1)
@@ -62,8 +73,8 @@ class Learner:
         return value.item()
 
     def state(self) -> list[dict[str, Any]]:
-        return [part.state_dict() for part in (self.network, self._scaler, *self._optimisers)]
+        return [part.state_dict() for part in (self.network, self._tissue_head, self._scaler, *self._optimisers)]
 
     def restore(self, states: list[dict[str, Any]]) -> None:
-        for part, state in zip((self.network, self._scaler, *self._optimisers), states, strict=True):
+        for part, state in zip((self.network, self._tissue_head, self._scaler, *self._optimisers), states, strict=True):
             part.load_state_dict(state)

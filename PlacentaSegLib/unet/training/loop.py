@@ -49,6 +49,7 @@ def train(
     stage = {**source.description, "recipe": asdict(recipe)}
     identity = {"version": CHECKPOINT_VERSION, "start": start.checksum, **stage}
     chosen = choose_device(device)
+    torch.manual_seed(recipe.seed)
     learner = Learner(start.network, recipe, chosen)
     run: dict[str, Any] = {"identity": identity, "step": 0, "history": [], "seconds": 0.0}
     if checkpoint.exists():
@@ -61,9 +62,9 @@ def train(
         progress(step / steps, f"Training{scores}")
         rng = np.random.default_rng([recipe.seed, len(start.config.stages), step])
         batch = [augmented(source.block(rng, step * recipe.batch + i), recipe, rng) for i in range(recipe.batch)]
-        images, targets = map(torch.stack, zip(*batch, strict=True))
+        images, targets, tissues = map(torch.stack, zip(*batch, strict=True))
         torch.manual_seed(int(rng.integers(2**31)))
-        losses.append(learner.step(images, targets, step / steps))
+        losses.append(learner.step(images, targets, tissues, step / steps))
         if (step + 1) % max(steps // recipe.validations, 1) and step + 1 < steps:
             continue
         if not np.isfinite(losses).all():

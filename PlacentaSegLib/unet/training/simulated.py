@@ -8,6 +8,7 @@ from numpy.random import Generator
 
 from ...intensity import normalised
 from ...simulation import Protocol, Subject, scan
+from ...simulation.tissues import Tissue as T
 from ..config import ModelConfig, Plausibility, Recipe
 from .source import Example
 
@@ -16,7 +17,26 @@ _VALIDATION_SEEDS = range(1_000_000, 1_000_080)
 _SEEDS_PER_RUN = 10_000_000
 _REUSE = 6  # simulating a block costs more than learning from it, so each is shown about this often
 _POOL = 300
-_NOT_PREGNANT = 0.1
+_NOT_PREGNANT = 0.14
+_GROUPS = (
+    (T.AIR,),
+    (T.FAT, T.INNER_FAT),
+    (T.MUSCLE, T.FIBROUS, T.MARROW, T.DISC),
+    (T.FLUID, T.GUT_WALL, T.GUT_CONTENT, T.FAECES, T.MASS, T.OTHER_MASS),
+    (T.URINE,),
+    (T.LIVER, T.LIVER_VESSEL),
+    (T.SPLEEN, T.KIDNEY, T.MEDULLA),
+    (T.FIBROID, T.CERVIX),
+    (T.WALL, T.WALL_VEIN),
+    (T.WALL_LINE, T.BLOOD),
+    (T.PLACENTA, T.PLACENTAL_BAND, T.PLACENTAL_LAKE, T.CHORIONIC_PLATE),
+    (T.AMNIOTIC_FLUID,),
+    (T.CORD, T.CORD_VESSEL),
+    (T.FETAL_SKIN, T.FETAL_BODY, T.FETAL_BONE),
+    (T.FETAL_FLUID, T.FETAL_CORTEX, T.FETAL_BRAIN),
+    (T.FETAL_LUNG, T.FETAL_LIVER, T.FETAL_GUT),
+)
+_GROUP_OF = np.array([next(i for i, group in enumerate(_GROUPS) if tissue in group) for tissue in T], np.uint8)
 
 
 class SimulatedSource:
@@ -41,7 +61,7 @@ class SimulatedSource:
         subject, protocol = Subject(seed, pregnant=rng.random() > _NOT_PREGNANT), Protocol.random(rng)
         radii = subject.uterus.sac.radii if subject.uterus else np.full(3, 50.0)
         radius = radii[("sagittal", "coronal", "axial").index(protocol.plane)]
-        reach = radius + (110 if rng.random() < 0.12 else 8)
+        reach = radius + (110 if rng.random() < 0.1 else 10)
         simulated = scan(
             subject,
             Protocol(
@@ -60,5 +80,5 @@ class SimulatedSource:
         # A block with nothing bright in it stays dark, as it would inside a whole stack.
         signal = simulated.image.array.T
         white = np.percentile(signal, settings.percentiles[1])
-        image = normalised(signal, settings.percentiles) * min(float(white) / rng.uniform(400, 900), 1)
-        return Example(image, np.ascontiguousarray(simulated.labels.array.T))
+        image = normalised(signal, settings.percentiles) * min(float(white) / rng.uniform(250, 800), 1)
+        return Example(image, simulated.labels.array.T.copy(), tissues=_GROUP_OF[simulated.tissues.array.T])

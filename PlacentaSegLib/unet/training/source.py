@@ -9,6 +9,8 @@ from numpy.random import Generator
 from ...volume import Floats, Labels
 from ..config import Plausibility
 
+TISSUE_CLASSES = 16
+
 
 @dataclass(frozen=True, eq=False)
 class Example:
@@ -17,6 +19,8 @@ class Example:
     image: Floats
     labels: Labels
     slice_step: int = 1
+    tissues: Labels | None = None
+    """Finer classes below `TISSUE_CLASSES`, which only simulation knows. Naming them too speeds up learning."""
 
 
 class Source(Protocol):
