@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
+from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES
 from . import common
+from .network_options import add_network
 
 
 def add_parser(subparsers: common.Subparsers) -> None:
@@ -27,9 +29,8 @@ def add_parser(subparsers: common.Subparsers) -> None:
     common.add_output(parser, "the folder for the table, index page, segmentations and reports", "DIR")
     parser.add_argument("--jobs", type=int, metavar="N", help="cases at a time (default: the cores, up to 4)")
     common.add_series(parser)
-    parser.add_argument("--guide", choices=("unet", "none"), help="for cases with scribbles, as in scribble")
-    parser.add_argument("--model", type=Path, metavar="FILE", help="for cases without scribbles, as in auto")
-    parser.add_argument("--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="as in auto")
+    parser.add_argument("--guide", choices=GUIDES, default=DEFAULT_GUIDE, help="for cases with scribbles")
+    add_network(parser)
 
 
 def run(args: argparse.Namespace) -> None:

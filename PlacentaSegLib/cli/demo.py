@@ -2,11 +2,14 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 from ..errors import PlacentaSegError
 from . import common
 
 _WEEKS = 28
+_PREGNANCY: dict[str, Any] = {"pregnant": True, "weeks": _WEEKS, "twins": False, "two_lobes": False}
+_PROTOCOL: dict[str, Any] = {"plane": "axial", "contrast": "t2", "pixel_mm": 1.4, "slice_mm": 4}
 
 
 def add_parser(subparsers: common.Subparsers) -> None:
@@ -41,7 +44,7 @@ def run(args: argparse.Namespace) -> None:
     check_writable(folder / "demo.csv")
     with common.progress_bar() as progress:
         progress(0, "Simulating a pregnancy")
-        scan = simulate(seed, pregnant=True, weeks=_WEEKS, plane="axial", contrast="t2", pixel_mm=1.4, slice_mm=4)
+        scan = simulate(seed, **_PREGNANCY, **_PROTOCOL)
         image, scribbles = scan.image, draw_scribbles(scan.labels, seed)
         results = {"scribble": segment_scribbles(image, scribbles, guide="none", progress=part(progress, 0.3, 0.6))}
         warnings = []

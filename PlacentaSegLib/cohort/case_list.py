@@ -1,6 +1,7 @@
 """The cases in a CSV list, as people type it and spreadsheets save it."""
 
 import math
+import os
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
@@ -75,8 +76,9 @@ def _case(name: str, values: dict[str, str], folder: Path) -> Case:
 
 
 def _path(text: str, folder: Path) -> Path:
-    """Windows writes backslashes, and its 'Copy as path' adds quotes."""
-    return folder / Path(text.strip('"').replace("\\", "/")).expanduser()
+    """Windows writes backslashes, and its 'Copy as path' adds quotes. Names on disk are UTF-8 whatever the locale."""
+    name = os.fsdecode(text.strip('"').replace("\\", "/").encode())
+    return Path(name).expanduser() if name.startswith("~/") else folder / name
 
 
 def _numbers(values: dict[str, str], columns: Sequence[str]) -> tuple[float, ...]:
@@ -109,7 +111,7 @@ def _named(cases: list[Case]) -> list[Case]:
         if case.name or case.image is None:
             return [case.name] * 2
         own = stem(case.image) + (f"_{case.series}" if case.series else "")
-        folder = case.image.resolve().parent.name
+        folder = case.image.absolute().parent.name
         return [folder] * 2 if own.lower() == "image" else [own, f"{folder}_{own}"]
 
     options = [candidates(case) for case in cases]

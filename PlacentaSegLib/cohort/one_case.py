@@ -17,6 +17,7 @@ from ..io.reading import existing
 from ..measure import Measurements, measure
 from ..report import montage, write_picture, write_report
 from ..segmentation import Segmentation
+from ..slicseg.parameters import DEFAULT_GUIDE, Guide
 from ..volume import Volume
 from .cases import Case
 from .layout import REPORTS, SEGMENTATIONS, STATE_FOLDER, THUMBNAILS, file_name
@@ -28,8 +29,8 @@ STATE_VERSION = 1
 class Settings:
     model: Path | None = None
     device: str = "auto"
-    guide: str | None = None
-    """For cases with scribbles; None is Slic-Seg's own default."""
+    guide: Guide = DEFAULT_GUIDE
+    """For cases with scribbles."""
 
 
 @dataclass(frozen=True)
@@ -133,8 +134,10 @@ def _segment(case: Case, image: Volume, settings: Settings) -> Segmentation:
         return segment_auto(image, slices=case.slices, model=settings.model, device=settings.device)
     from ..slicseg import segment_scribbles
 
-    guide: dict[str, Any] = {} if settings.guide is None else {"guide": settings.guide}
-    return segment_scribbles(image, read_scribbles(case.scribbles), slices=case.slices, **guide)
+    scribbles = read_scribbles(case.scribbles)
+    return segment_scribbles(
+        image, scribbles, slices=case.slices, guide=settings.guide, model=settings.model, device=settings.device
+    )
 
 
 def _fingerprint(paths: Iterable[Path | None], *values: object) -> str:

@@ -12,6 +12,7 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..volume import Volume
+from .checksum import check_compressed
 from .formats import Stored, check_size, explained_damage, swap_lps_ras, with_detached_data
 
 _NRRD, _META = ("NrrdImageIO", "an NRRD file"), ("MetaImageIO", "a MetaImage file")
@@ -28,6 +29,8 @@ def read(path: Path) -> Stored:
         reader.ReadImageInformation()
         check_size((*reader.GetSize(), reader.GetNumberOfComponents()), path)
         image = reader.Execute()
+        if path.suffix.lower() in _READERS:
+            check_compressed(name, sitk.GetArrayViewFromImage(image).nbytes)
         rank = image.GetDimension()
         spatial = min(rank, 3)
         affine = np.eye(4)

@@ -12,6 +12,7 @@ from ..volume import Floats, Volume
 from .formats import Stored, check_size, explained_damage, swap_lps_ras
 
 _COMMENT = 6  # the code of a header extension that holds plain text
+_MOST_PADDING = 2**16
 _SEPARATOR = ":="
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # the header's codes for metres and micrometres
 
@@ -20,11 +21,16 @@ def read(path: Path) -> Stored:
     with explained_damage(path, "a NIfTI file"), ImageOpener(str(path)) as stream:
         start = stream.read(nib.Nifti2Header.sizeof_hdr)
         kind = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(start) else nib.Nifti1Image
+        stored_header = kind.header_class(start[: kind.header_class.sizeof_hdr], check=False)
+        check_size(stored_header.get_data_shape(), path)
         stream.seek(0)
         image = kind.from_file_map(kind.make_file_map({"image": stream.fobj}), mmap=False)
-        check_size(image.shape, path)
+        if not image.header["sform_code"] and not stored_header["pixdim"][1:4].all():  # nibabel would make it 1 mm
+            raise InputError(f"{path} has a voxel size of zero. Convert it again from DICOM, or set its pixdim.")
         array = np.asanyarray(image.dataobj)
-        stream.read(1)  # gzip compares its checksum only on reaching the end
+        # gzip compares its checksum only on reaching the end.
+        if len(stream.read(_MOST_PADDING)) == _MOST_PADDING:
+            raise ValueError("There are more voxels than the header says")
         if array.dtype.names:  # RGB
             array = np.stack([array[name] for name in array.dtype.names], axis=-1)
         comments = (

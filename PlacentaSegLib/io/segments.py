@@ -64,7 +64,7 @@ def record_in(fields: Mapping[str, str]) -> str | None:
 
 def uncropped(labels: Volume, fields: Mapping[str, str], path: Path) -> Volume:
     """The labels on their image's whole grid. Slicer may save only the box around them, whose sides are no edge."""
-    match = re.search(f"{_GEOMETRY}&([^&]+)&", fields.get("Segmentation_ConversionParameters", ""))
+    match = re.search(rf"{_GEOMETRY}\|([^|&]+)\|", fields.get("Segmentation_ConversionParameters", ""))
     if match is None:
         return labels
     numbers = np.array(match[1].strip(";").split(";"), dtype=float)
@@ -89,7 +89,7 @@ def seg_nrrd_fields(labels: Volume, structures: Sequence[Structure], record: str
     geometry = "".join(f"{number};" for number in (*labels.affine.ravel().tolist(), *extent))
     fields = {
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
-        "Segmentation_ConversionParameters": f"{_GEOMETRY}&{geometry}&The grid of the segmented image.|",
+        "Segmentation_ConversionParameters": f"{_GEOMETRY}|{geometry}|The grid of the segmented image.&",
         "Segmentation_SourceRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }

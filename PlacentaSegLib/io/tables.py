@@ -25,6 +25,7 @@ class Table:
     rows: dict[int, list[str]]
     """The cells of each row that is not empty, by its line number."""
     delimiter: str
+    has_title: bool
 
 
 def write_csv(rows: Iterable[Row], path: PathLike) -> None:
@@ -77,7 +78,7 @@ def read_table(path: Path, key_columns: Sequence[str]) -> Table:
             if any(column_key(column) in wanted for column in columns):
                 reader = csv.reader(lines[start + 1 :], delimiter=delimiter, strict=True)
                 rows = [(start + 1 + reader.line_num, cells) for cells in reader if "".join(cells).strip()]
-                return Table(columns, dict(rows), delimiter)
+                return Table(columns, dict(rows), delimiter, has_title=bool("".join(lines[:start]).strip()))
     except csv.Error as error:
         raise InputError(f"{path} is not a whole CSV table ({error}). Check its quotes, or save it again.") from error
     raise InputError(
@@ -94,6 +95,8 @@ def _cohort_rows(path: Path) -> tuple[list[dict[str, str]], str]:
     if not path.exists() or not path.stat().st_size:
         return [], ","
     table = read_table(path, ["placenta_ml"])
+    if table.has_title:
+        raise InputError(f"{path} has lines above its header, which would be lost. Remove them, or give a new file.")
     if len(set(table.columns)) < len(table.columns) or any(len(c) > len(table.columns) for c in table.rows.values()):
         raise InputError(f"Some columns of {path} have no name, or the same one. Name them, or give a new file.")
     rows = [dict(zip(table.columns, cells, strict=False)) for cells in table.rows.values()]

@@ -27,12 +27,14 @@ def truncation(segmentation: Segmentation, structure: Structure, mask: Mask) -> 
 
 
 def missing_spacing(labels: Volume) -> Notice | None:
-    if not np.allclose(labels.spacing, 1, atol=1e-4):
+    """Converters write 1 mm for a spacing that they do not know: for all three, or for the one between slices."""
+    spacing = labels.spacing
+    if not any(abs(spacing[axis] - 1) < 1e-4 and np.ptp(np.delete(spacing, axis)) < 1e-3 for axis in range(3)):
         return None
     return Notice(
         "no_spacing",
-        "The voxels are exactly 1 x 1 x 1 mm, which usually means that the header has lost the real spacing. "
-        "Unless that is their true size, every millilitre and millimetre here is wrong. Convert again from DICOM.",
+        f"The voxels are {' x '.join(f'{mm:.3g}' for mm in spacing)} mm. Slices exactly 1 mm apart usually mean that "
+        "the header has lost the real spacing, and then every figure here is wrong. Check it against the DICOM.",
     )
 
 

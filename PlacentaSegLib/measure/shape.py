@@ -15,7 +15,7 @@ _CHORDS = 4000
 _WALL_POINTS = 20_000
 _STEP_MM = 2.0
 _LONGEST_CHORD_MM = 240.0
-_ACROSS = 0.7  # a chord runs across the placenta, not along it, if the ball at its middle spans this share of it
+_ACROSS = 0.83  # a chord runs across the placenta, not along it, if the ball at its middle spans this share of it
 _GAP_MM = 2.0  # outlines often leave the chorionic plate to neither the placenta nor the cavity
 
 

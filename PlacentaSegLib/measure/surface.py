@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from ..volume import Array, Floats, Volume, bounding_box
 
-_SMOOTHING_SLICES = 0.6  # σ as a share of the largest spacing: the least that takes the steps out
+_SMOOTHING_SLICES = 0.85  # σ in largest spacings: less leaves steps that add area, more rounds off the rim
 
 
 @dataclass(frozen=True, eq=False)

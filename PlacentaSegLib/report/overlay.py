@@ -84,12 +84,14 @@ def _chosen_slices(labels: Array, count: int, doubtful: Sequence[int]) -> list[i
 
 def _tile(grey: Array, labels: Array, size: tuple[int, int], caption: str) -> Image.Image:
     tile = Image.fromarray((grey * 255).astype(np.uint8)).resize(size, Image.Resampling.BICUBIC).convert("RGB")
+    steepness = max(size[0] / labels.shape[1], 1)
     for structure in reversed(RESULT_SEGMENTS):
         colour = tuple(round(255 * part) for part in structure.colour)
         mask = Image.fromarray((labels == structure.label).astype(np.uint8) * 255)
-        mask = mask.resize(size, Image.Resampling.BILINEAR)
+        # A steep ramp through one half keeps the outline crisp, however much the slice is enlarged.
+        mask = mask.resize(size, Image.Resampling.BILINEAR).point(lambda value: round(128 + (value - 128) * steepness))
         if structure.label == PLACENTA:
-            tile.paste(colour, mask=mask.point(lambda value: value * _PLACENTA_TINT))
+            tile.paste(colour, mask=mask.point(lambda value: round(value * _PLACENTA_TINT)))
         tile.paste(colour, mask=subtract(mask, mask.filter(ImageFilter.MinFilter(3)), scale=0.7))
     _write(tile, (6, 4), caption)
     return tile

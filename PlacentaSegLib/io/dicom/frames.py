@@ -50,8 +50,10 @@ def parsing(path: Path, kind: str = "a DICOM image") -> Iterator[None]:
 
 
 def frames_of(path: Path, header: pydicom.Dataset) -> list[Frame]:
-    """None for a report, a segmentation, a screenshot or any other object that is not a slice in space."""
+    """Empty for a report, a segmentation, a screenshot or any other object that is not a slice in space."""
     kind = header.file_meta.MediaStorageSOPClassUID.name
+    if not len(header):
+        raise ValueError("The file ends within its meta information")
     if "Image Storage" not in kind:
         return []
     count = int(header.get("NumberOfFrames") or 1)

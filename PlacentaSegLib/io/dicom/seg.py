@@ -70,6 +70,7 @@ def write(segmentation: Segmentation, path: Path, series: DicomSeries) -> None:
         seg.private_block(_RECORD_GROUP, _NAME, create=True).add_new(
             _RECORD_OFFSET, "UT", record.to_record(segmentation)
         )
+        seg.setdefault("ContentCreatorName", None)
     with atomic_path(path) as partial:
         seg.save_as(partial)
 
@@ -122,7 +123,7 @@ def _millilitres(labels: Volume) -> float:
 
 def _complete(source: pydicom.Dataset, measures: hd.PixelMeasuresSequence, first: Frame) -> None:
     """Put what highdicom needs of a source's header, in memory, where it looks for it."""
-    source.SliceThickness = measures[0].SliceThickness
+    source.SliceThickness = source.SpacingBetweenSlices = measures[0].SpacingBetweenSlices
     cosines = first.value("PlaneOrientationSequence", "ImageOrientationPatient")
     if "PerFrameFunctionalGroupsSequence" in source:
         shared = pydicom.Dataset()

@@ -1,0 +1,103 @@
+"""A large batch with damaged cases and a kill halfway (Linux): python -m Testing.Benchmarks.batch [CASES] [FOLDER]
+
+The cases are 20 small simulated pregnancies, each under many voxel sizes, so that no two rows have the same volume.
+"""
+
+import csv
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from PlacentaSegLib.io import write_image
+from PlacentaSegLib.simulation import draw_scribbles, simulate
+from PlacentaSegLib.volume import Volume
+from Testing.commands import COMMAND
+
+PREGNANCIES, DAMAGED_EVERY = 20, 17
+
+
+def make_cases(folder, count):
+    """Each case's true millilitres, or None for a damaged one."""
+    folder.mkdir(parents=True)
+    truths = {}
+    for seed in range(min(PREGNANCIES, count)):
+        scan = simulate(seed, pregnant=True, weeks=24, pixel_mm=2.5, slice_mm=7, margin_mm=20)
+        scribbles = draw_scribbles(scan.labels, seed)
+        for number in range(seed, count, PREGNANCIES):
+            name, affine = f"case{number:03}", scan.image.affine @ np.diag([1, 1, 1 + number / 1000, 1])
+            image = folder / f"{name}.nii.gz"
+            write_image(Volume(scan.image.array, affine), image)
+            write_image(Volume(scribbles.array, affine), folder / f"{name}_scribbles.nii.gz")
+            truths[name] = np.count_nonzero(scan.labels.array == 1) * abs(np.linalg.det(affine)) / 1000
+            if number % DAMAGED_EVERY == 3:
+                image.write_bytes(image.read_bytes()[: 100 * number])
+                truths[name] = None
+    return truths
+
+
+def run_until(folder, stop_at):
+    """Megabytes held by the batch and its workers, by the number of finished cases."""
+    command = [*COMMAND, "batch", folder / "scans", "-o", folder / "out", "--jobs", "2", "--guide", "none"]
+    memory = {}
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as batch:
+        while batch.poll() is None:
+            done = len(list(folder.glob("out/.batch/case*.json")))
+            memory[done] = max(memory.get(done, 0), _megabytes(batch.pid))
+            if done >= stop_at:
+                os.killpg(batch.pid, signal.SIGKILL)
+            time.sleep(0.5)
+    return memory
+
+
+def _megabytes(session):
+    listing = subprocess.run(["ps", "-o", "rss=", "-s", str(session)], capture_output=True, text=True)
+    return sum(map(int, listing.stdout.split())) / 1024
+
+
+def is_right(row, truth, folder):
+    """Whether a damaged case failed, or a sound one's volume is that of its file as ITK reads it."""
+    if truth is None or row["status"] != "ok":
+        return truth is None and row["status"] == "failed" and not row["placenta_ml"]
+    labels, scan = (
+        sitk.ReadImage(folder / "out" / row["file"]),
+        sitk.ReadImage(folder / "scans" / f"{row['case']}.nii.gz"),
+    )
+    counted = np.count_nonzero(sitk.GetArrayViewFromImage(labels) == 1) * np.prod(scan.GetSpacing()) / 1000
+    return labels.GetSize() == scan.GetSize() and abs(counted - float(row["placenta_ml"])) < 0.01
+
+
+def main(count, folder):
+    truths = make_cases(folder / "scans", count)
+    began = time.perf_counter()
+    before = run_until(folder, count // 2)
+    finished = {path: path.stat().st_mtime_ns for path in folder.glob("out/segmentations/case*")}
+    after = run_until(folder, np.inf)
+    seconds = time.perf_counter() - began
+    rows = list(csv.DictReader((folder / "out" / "cohort.csv").read_text("utf-8").splitlines()))
+    errors = [abs(float(row["placenta_ml"]) / truths[row["case"]] - 1) for row in rows if row["status"] == "ok"]
+    figures = {
+        "Cases, damaged among them": f"{count}, {list(truths.values()).count(None)}",
+        "Rows, right among them": f"{len(rows)}, {sum(is_right(row, truths[row['case']], folder) for row in rows)}",
+        "Segmented before the kill": len(finished),
+        "Of those, segmented again": sum(path.stat().st_mtime_ns != when for path, when in finished.items()),
+        "Median volume error against the simulated truth": f"{np.median(errors):.1%}",
+        "Seconds, with 2 jobs": f"{seconds:.0f}",
+    }
+    for name, memory in (("first", before), ("second", after)):
+        quarters = np.array_split(list(memory.values()), 4)
+        figures[f"Peak MB in each quarter of the {name} run"] = ", ".join(
+            f"{one.max(initial=0):.0f}" for one in quarters
+        )
+    print("| Batch | |\n|---|---|", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(int(sys.argv[1]) if sys.argv[1:] else 200, Path(sys.argv[2] if sys.argv[2:] else scratch))
