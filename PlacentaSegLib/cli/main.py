@@ -11,6 +11,7 @@ from ..errors import CancelledError, InputError, PlacentaSegError
 
 COMMANDS = (
     "demo",
+    "scribble",
     "auto",
     "coseg",
     "train",

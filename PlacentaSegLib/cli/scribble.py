@@ -1,0 +1,53 @@
+"""placentaseg scribble"""
+
+import argparse
+from dataclasses import replace
+from pathlib import Path
+
+from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES, PRESETS, REFINEMENTS
+from . import common, network_options
+
+
+def add_parser(subparsers: common.Subparsers) -> None:
+    parser = common.add_command(
+        subparsers,
+        "scribble",
+        "segment the placenta from scribbles on one slice",
+        "scan.nii.gz scribbles.seg.nrrd -o placenta.seg.nrrd",
+        "scan.nii.gz scribbles.nii.gz -o placenta.nii.gz --slices 4 37 --guide none --csv cohort.csv",
+    )
+    parser.add_argument("image", type=Path, metavar="IMAGE", help=common.IMAGE_HELP)
+    parser.add_argument("scribbles", type=Path, metavar="SCRIBBLES", help="a label map: 1 placenta, 2 background")
+    common.add_output(parser)
+    common.add_slices(parser)
+    parser.add_argument("--refine", choices=REFINEMENTS, help="the graph cut across slices (default: 3d)")
+    parser.add_argument(
+        "--guide",
+        choices=GUIDES,
+        help=f"let the network help, which also gives the cavity (default: {DEFAULT_GUIDE}; none with --preset paper)",
+    )
+    parser.add_argument("--preset", choices=PRESETS, default="default", help="'paper' is the method as published")
+    network_options.add_network(parser)
+    common.add_series(parser)
+    common.add_csv(parser)
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..io import read_image, read_scribbles
+    from ..slicseg import segment_scribbles
+
+    common.check_outputs(args, args.image, args.scribbles, args.model)
+    image, scribbles = read_image(args.image, args.series), read_scribbles(args.scribbles)
+    preset = PRESETS[args.preset]
+    with common.progress_bar() as progress:
+        segmentation = segment_scribbles(
+            image,
+            scribbles,
+            slices=common.slices_of(args),
+            parameters=replace(preset, refine=args.refine or preset.refine),
+            guide=args.guide or ("none" if args.preset == "paper" else DEFAULT_GUIDE),
+            model=args.model,
+            device=args.device,
+            progress=progress,
+        )
+    common.finish(segmentation, args, args.image)
