@@ -33,10 +33,10 @@ class Parameters:
     """Without it, a slice is thresholded, opened and closed."""
     refine: Refinement = "3d"
     refine_on: Literal["probability", "intensity"] = "probability"
-    lambda1: float = 8.0
-    sigma1: float = 8.0
+    lambda1: float = 4.0
+    sigma1: float = 12.0
     """In grey levels from 0 to 255."""
-    lambda2: float = 3.0
+    lambda2: float = 2.0
     sigma2: float = 0.3
     """In units of probability. Refinement on intensity compares intensities from 0 to 1."""
     lambda3: float = 3.0

@@ -1,5 +1,6 @@
 """The part of one slice that is being labelled: its features, its samples and its CRF."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,86 +12,96 @@ from ..volume import Floats, Labels, Mask
 from .features import pixel_features
 from .forest import OnlineForest, Samples
 from .parameters import Parameters
-from .regions import distance_to, largest_part, skeleton, travel_cost, without_holes
+from .regions import distance_to, largest_part, skeleton, without_holes
+from .workspace import GREY_LEVELS
 
 PLACENTA_GREY = 128  # levelling brings the placenta to this grey level
-LEVEL_WINDOW_MM = 40
-FOREST_FLOOR = 0.04  # the forest alone is never surer than this
 PAPER_EROSION_MM = 7.4  # the paper's 10 pixels
 LARGEST_HOLE_MM2 = 150
 SAMPLES_PER_CLASS = 150
-NEAR_MM = 12
-GAP_MM = 0
-TEXTURE = 0.5
+NEAR_MM = 9
 
 
 def energy_of(parameters: Parameters) -> Energy:
     p = parameters
     on_intensity = p.refine_on == "intensity"
     # The cut sees intensities from 0 to 1, on the scale of the probabilities that they can stand in for.
-    return Energy(p.lambda1, p.sigma1 / 255, p.lambda2, p.sigma2, p.lambda3, p.sigma3, on_intensity)
+    return Energy(p.lambda1, p.sigma1 / GREY_LEVELS, p.lambda2, p.sigma2, p.lambda3, p.sigma3, on_intensity)
 
 
-def placenta_level(image: Floats, placenta: Mask, pixel_mm: float) -> Floats:
-    """The grey level that the placenta has, or would have, at each pixel: coil shading as the placenta shows it."""
-    typical = max(float(np.median(image[placenta])), 4.0)
-    sums = np.stack([np.clip(image, typical / 1.6, typical * 1.6) * placenta, placenta], dtype=np.float32)
-    for _ in range(2):
-        sums = ndimage.uniform_filter(sums, round(LEVEL_WINDOW_MM / pixel_mm) | 1, axes=(1, 2), mode="constant")
-    far = 0.05 * sums[1].max()
-    return (sums[0] + far * typical) / (sums[1] + far)
+@dataclass(frozen=True)
+class Look:
+    """How much this placenta varies, in levelled grey levels."""
+
+    spread: float
+    slope: float
+    """Per millimetre."""
 
 
 class Patch:
-    def __init__(self, image: Floats, level: Floats, spacing: Floats, parameters: Parameters) -> None:
-        """`image` is already cropped, `level` is its `placenta_level`, and `spacing` has all three axes."""
-        self.grey = image * (PLACENTA_GREY / level) if parameters.adaptive else image
+    def __init__(self, grey: Floats, spacing: Floats, parameters: Parameters) -> None:
+        """`spacing` has all three axes."""
+        self.grey = grey
         self.spacing = spacing[1:]
+        self.pixel_mm = float(self.spacing.mean())
         self._stack_spacing = spacing
         self._parameters = parameters
 
     @cached_property
+    def fine(self) -> Floats:
+        return self.blurred(self.grey, 1.0)
+
+    @cached_property
+    def slope(self) -> Floats:
+        """In grey levels per millimetre."""
+        kernels = np.array([-0.5, 0, 0.5]) / self.spacing[:, None]
+        down, across = (ndimage.correlate1d(self.fine, kernel, axis) for axis, kernel in enumerate(kernels))
+        return np.sqrt(down * down + across * across)
+
+    @cached_property
     def _features(self) -> Floats:
-        return np.moveaxis(pixel_features(self.grey, float(self.spacing.mean()), self._parameters), 0, -1)
+        return pixel_features(self.grey, self.pixel_mm, self._parameters)
 
-    def samples(self, foreground: Mask, background: Mask, rng: np.random.Generator, count: int = 0) -> Samples:
-        """The same number of samples from each of two regions, as far as they have them."""
-        picks = [
-            rng.permutation(np.argwhere(region))[: count or SAMPLES_PER_CLASS] for region in (foreground, background)
-        ]
-        features = np.ascontiguousarray(self._features[tuple(np.vstack(picks).T)])
-        return Samples(features, np.repeat([True, False], [len(pick) for pick in picks]))
+    def blurred(self, values: Floats | Mask, sigma_mm: float) -> Floats:
+        return ndimage.gaussian_filter(values, sigma_mm / self.spacing, output=np.float32, truncate=2.5)
 
-    def lesson(self, mask: Mask, rng: np.random.Generator, count: int = 0) -> Samples:
+    def look(self, placenta: Mask) -> Look:
+        return Look(max(float(self.fine[placenta].std()), 3.0), max(float(np.median(self.slope[placenta])), 0.3))
+
+    def unlikeness(self, look: Look) -> tuple[Floats, Floats]:
+        """How far each pixel's grey level (signed) and slope are from the placenta's, in units of its variation."""
+        return (self.fine - PLACENTA_GREY) / look.spread, self.slope / look.slope
+
+    def samples(self, foreground: Mask, background: Mask, rng: np.random.Generator, count: int) -> Samples:
+        """`count` samples from each of two regions, as far as they have them."""
+        regions = [np.flatnonzero(region) for region in (foreground, background)]
+        picks = [rng.choice(region, min(count, len(region)), replace=False) for region in regions]
+        return Samples(self._rows(np.concatenate(picks)), np.repeat([True, False], [len(pick) for pick in picks]))
+
+    def lesson(
+        self, mask: Mask, rng: np.random.Generator, count: int = SAMPLES_PER_CLASS, unsure: Mask | bool = False
+    ) -> Samples:
         """The samples that a labelled slice gives."""
-        outside = distance_to(mask, self.spacing)
         if not self._parameters.adaptive:
-            return self.samples(skeleton(mask, self.spacing), outside > PAPER_EROSION_MM, rng, count)
+            far = distance_to(mask, self.spacing) > PAPER_EROSION_MM
+            return self.samples(skeleton(mask, self.spacing), far, rng, count)
         # A forest that never sees the rim takes it for background, and then loses more on each slice.
-        return self.samples(mask, (outside > GAP_MM) & (outside < NEAR_MM), rng, count)
+        near = ndimage.maximum_filter(mask, 2 * round(NEAR_MM / self.pixel_mm) + 1)
+        outside = ~(mask | unsure)
+        return self.samples(mask, near & outside, rng, count // 2) + self.samples(mask, outside, rng, count // 2)
 
-    def travel_costs(self, seeds: Mask, rivals: Mask) -> tuple[Floats, Floats]:
-        """How hard each pixel is to reach from either set: about its distance in mm, through tissue like the seeds'."""
-        fine = ndimage.gaussian_filter(self.grey, 1.0 / self.spacing)
-        slope = np.hypot(
-            *(ndimage.correlate1d(fine, np.array([-0.5, 0, 0.5]) / self.spacing[axis], axis) for axis in (0, 1))
-        )
-        edges = (slope / max(np.percentile(slope[seeds], 75), 0.3)) ** 2
-        unlike = ((fine - np.median(fine[seeds])) / max(3 * np.std(fine[seeds]), 8)) ** 2
-        cost = 0.5 + TEXTURE * np.minimum(edges, 60) + np.minimum(unlike, 30)
-        return travel_cost(seeds, cost, self.spacing), travel_cost(rivals, cost, self.spacing)
-
-    def evidence(self, forest: OnlineForest, zone: Mask) -> Floats:
-        """The forest's log-odds of placenta within the zone."""
-        probability = np.zeros(zone.shape)
-        probability[zone] = forest.predict(np.ascontiguousarray(self._features[zone]))
-        floor = FOREST_FLOOR if self._parameters.adaptive else 1e-3
-        return special.logit(floor + (1 - 2 * floor) * probability)
+    def evidence(self, forests: list[OnlineForest], zone: Mask) -> list[Floats]:
+        """Each forest's probability of placenta; zero outside the zone."""
+        rows = self._rows(np.flatnonzero(zone))
+        maps = np.zeros((len(forests), *zone.shape), np.float32)
+        for values, forest in zip(maps, forests, strict=True):
+            values[zone] = forest.predict(rows)
+        return list(maps)
 
     def label(self, odds: Floats, zone: Mask, scribbles: Labels) -> Mask:
         """The CRF's labels. Outside the zone they follow the sign of the log-odds."""
         if self._parameters.crf:
-            arrays = special.expit(odds)[None], self.grey[None] / 255
+            arrays = special.expit(odds)[None], self.grey[None] / GREY_LEVELS
             grid = Grid(*arrays, self._stack_spacing, scribbles[None], zone[None])
             mask = minimum_cut([grid], energy_of(self._parameters))[0][0]
         else:
@@ -98,3 +109,6 @@ class Patch:
         if self._parameters.adaptive:
             mask = without_holes(mask, LARGEST_HOLE_MM2 / self.spacing.prod())
         return np.where(scribbles > 0, scribbles == PLACENTA, mask)
+
+    def _rows(self, pixels: np.ndarray) -> Floats:
+        return np.ascontiguousarray(self._features.reshape(len(self._features), -1).take(pixels, axis=1).T)

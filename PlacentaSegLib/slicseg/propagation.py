@@ -7,69 +7,141 @@ from scipy import ndimage, special
 
 from ..progress import Progress
 from ..volume import Floats, Mask
+from .cues import appearance_cues, evidence_cues
 from .forest import OnlineForest
-from .patch import Patch
-from .regions import signed_distance, touching
+from .hindsight import reconsider
+from .judge import Cues
+from .patch import PLACENTA_GREY, Patch
+from .regions import PixelGraph, signed_distance, touching
 from .start import label_start
-from .sweep import RULED_OUT, Box, Sweep
+from .sweep import Box, Sweep
 
-REACH = (6.0, 2.0)
-INSIDE = 1.0
-SLOPE = 3.0
-MOMENTUM = 0.5
 SMALLEST_MM2 = 60
+GREY_DRIFT_PER_MM = 0.005  # the share by which the placenta's grey level may change, beyond the whole slice's
 BIAS = 0.0
+STEP_HINT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Forecast:
-    """What the forest and the neighbouring slice expect of a slice, before the CRF."""
+    """What is expected of a part of the next slice, before the CRF."""
 
+    box: Box
     patch: Patch
-    zone: Mask
     odds: Floats
 
 
-def reach_mm(sweep: Sweep) -> float:
-    """How far the outline may move from one slice to the next."""
-    return REACH[0] + REACH[1] * sweep.spacing[0]
+class Front:
+    """The placenta as known on the slice last labelled, moving away from a scribbled slice."""
 
+    def __init__(self, sweep: Sweep, start: int, direction: int, forest: OnlineForest) -> None:
+        self._sweep, self._start, self._direction = sweep, start, direction
+        self.last = start
+        self.reach_mm = 8 + 2.5 * sweep.spacing[0]
+        """How far the outline may move from one slice to the next."""
+        self._first_forest, self._forest = forest, forest.fork(sweep.parameters.seed + 1 + direction)
+        box = sweep.box(sweep.mask[start], self.reach_mm)
+        mask = sweep.mask[start][box]
+        patch = sweep.levelled_patch(start, box, mask)
+        self._look, self._grey = patch.look(mask), sweep.grey_level(start, box, mask)
+        (likeness,) = patch.evidence([forest], np.ones_like(mask))
+        self._note(start, box, patch, likeness)
+        self._first_likeness = likeness[mask].mean()
+        self._largest = mask.sum()
 
-def forecast(sweep: Sweep, index: int, direction: int, box: Box, forest: OnlineForest, known: Mask) -> Forecast:
-    last, before, reach = index - direction, index - 2 * direction, reach_mm(sweep)
-    patch = sweep.patch(index, box, known, last)
-    distance = signed_distance(sweep.mask[last][box], patch.spacing)
-    zone = distance < reach
-    odds = patch.evidence(forest, zone)
-    if sweep.parameters.adaptive:
-        if 0 <= before < len(sweep.mask) and sweep.mask[before][box].any():
-            drift = np.clip(distance - signed_distance(sweep.mask[before][box], patch.spacing), -reach / 2, reach / 2)
-            distance = distance + MOMENTUM * ndimage.uniform_filter(drift, round(12 / sweep.pixel_mm) | 1)
-        odds += BIAS + np.minimum(-SLOPE * distance / reach, INSIDE)
-    return Forecast(patch, zone, np.where(zone, odds + sweep.hint[index][box], RULED_OUT))
+    @property
+    def next(self) -> int:
+        return self.last + self._direction
+
+    def forecast(self, also: Mask | bool = False) -> Forecast:
+        """For the surroundings of the last slice's placenta, and of `also`."""
+        sweep, index = self._sweep, self.next
+        box = sweep.box(sweep.mask[self.last] | also, self.reach_mm + 3)
+        previous = sweep.mask[self.last][box]
+        shading = sweep.shading(self.last, box, previous, self._grey)
+        patch = sweep.patch(index, box, shading * sweep.gain(index, self.last))
+        distance = signed_distance(previous, patch.spacing)
+        zone = distance < self.reach_mm
+        first, online = patch.evidence([self._first_forest, self._forest], zone)
+        self._note(index, box, patch, first)
+        if not sweep.parameters.adaptive:
+            return Forecast(box, patch, special.logit(online.clip(1e-4, 1 - 1e-4)) + STEP_HINT * sweep.hint[index][box])
+        trust = patch.blurred(previous * (first + online), 4)
+        core = previous & (trust >= 0.8 * ndimage.maximum_filter(trust, 21)) & (trust > 0.5 * trust.max())
+        (travel,) = PixelGraph(zone.shape, patch.spacing).travel_costs(1.02 - patch.blurred(online, 1.2), core)
+        cues = {
+            **appearance_cues(patch, self._look),
+            **evidence_cues(patch, "forest", online),
+            **evidence_cues(patch, "first forest", first),
+            **self._neighbour_cues(box, patch, shading, distance),
+            "travel through doubt": np.log1p(np.minimum(travel, 50)),
+            "likeness": first[previous].mean() - self._first_likeness,
+        }
+        odds = sweep.judges.step((index, *box), zone, cues) + BIAS
+        return Forecast(box, patch, odds + STEP_HINT * sweep.hint[index][box])
+
+    def advance(self, forecast: Forecast) -> None:
+        """Move on to the next slice, which now has a placenta, and learn from it."""
+        sweep, index, box = self._sweep, self.next, forecast.box
+        mask = sweep.mask[index][box]
+        expected, drift = self._grey * sweep.gain(index, self.last), 1 + GREY_DRIFT_PER_MM * sweep.spacing[0]
+        self._grey = float(np.clip(sweep.grey_level(index, box, mask), expected / drift, expected * drift))
+        self._largest = max(self._largest, mask.sum())
+        self.last = index
+        if sweep.parameters.online:
+            self._forest.update(forecast.patch.lesson(mask, sweep.rng(index), unsure=np.abs(forecast.odds) < 1))
+
+    def _note(self, index: int, box: Box, patch: Patch, likeness: Floats) -> None:
+        self._sweep.likeness[index][box] = likeness
+        self._sweep.level[index][box] = np.arcsinh(patch.unlikeness(self._look)[0])
+
+    def _neighbour_cues(self, box: Box, patch: Patch, shading: Floats, distance: Floats) -> Cues:
+        sweep, index, gap, spread = self._sweep, self.next, self._sweep.spacing[0], self._look.spread
+        before = self.last - self._direction
+        has_history = self.last != self._start
+        earlier = sweep.mask[before if has_history else self.last][box]
+        behind = sweep.patch(self.last, box, shading).fine
+        after = int(np.clip(index + self._direction, 0, len(sweep.mask) - 1))
+        ahead = sweep.patch(after, box, shading * sweep.gain(index, self.last) * sweep.gain(after, index)).fine
+        area = sweep.mask[self.last].sum()
+        previous = patch.blurred(distance < 0, 4)
+        return {
+            "outline": np.arcsinh(distance / 3),
+            "previous": sweep.probability[self.last][box],
+            "previous around": previous,
+            "drift": previous - patch.blurred(earlier, 4),
+            "previous first forest": patch.blurred(sweep.likeness[self.last][box], 2.5),
+            "change": patch.blurred(np.minimum(np.abs(patch.fine - behind) / spread, 5), 2.5),
+            "level behind": np.arcsinh((behind - PLACENTA_GREY) / spread),
+            "level ahead": np.arcsinh((ahead - PLACENTA_GREY) / spread),
+            "unlike ahead": patch.blurred(np.minimum(np.abs(ahead - PLACENTA_GREY) / spread, 5), 3),
+            "gap": np.log(gap / 4),
+            "size": np.log(area * sweep.pixel_mm**2 / 2000) / 2,
+            "share of largest": area / self._largest,
+            "growth": np.clip(np.log(area / max(earlier.sum(), 1)), -1, 1),
+        }
 
 
 def propagate(sweep: Sweep, start: int, slices: range, progress: Progress) -> None:
-    first = label_start(sweep, start)
+    forest = sweep.forest(label_start(sweep, start))
     done = 1
     for direction in (-1, 1):
-        forest, index = first.fork(sweep.parameters.seed + 1 + direction), start + direction
-        while index in slices and _step(sweep, index, direction, forest, first):
+        front = Front(sweep, start, direction, forest)
+        while front.next in slices and _step(sweep, front):
             progress(done / len(slices), "Following the placenta")
-            index, done = index + direction, done + 1
+            done += 1
+    if sweep.parameters.adaptive:
+        reconsider(sweep, start, slices)
 
 
-def _step(sweep: Sweep, index: int, direction: int, forest: OnlineForest, first: OnlineForest) -> bool:
-    """Label a slice from its neighbour, and say whether the placenta goes on in it."""
-    box = sweep.box(sweep.mask[index - direction], reach_mm(sweep) + 6)
-    previous = sweep.mask[index - direction][box]
-    expected = forecast(sweep, index, direction, box, forest, previous)
-    patch = expected.patch
-    mask = touching(patch.label(expected.odds, expected.zone, np.zeros(previous.shape, np.uint8)), previous)
-    if mask.sum() * patch.spacing.prod() < SMALLEST_MM2:
+def _step(sweep: Sweep, front: Front) -> bool:
+    """Label the next slice, and say whether the placenta goes on in it."""
+    forecast = front.forecast()
+    previous, odds = sweep.mask[front.last][forecast.box], forecast.odds
+    doubt = np.abs(odds) < (4 if sweep.parameters.adaptive else 20)
+    mask = touching(forecast.patch.label(odds, doubt, np.zeros(previous.shape, np.uint8)), previous)
+    if mask.sum() * sweep.pixel_mm**2 < SMALLEST_MM2:
         return False
-    sweep.likeness[index] = special.expit(patch.evidence(first, mask)[mask]).mean()
-    sweep.store(index, box, mask, expected.odds)
-    if sweep.parameters.online:
-        forest.update(patch.lesson(mask, sweep.rng(index)))
+    sweep.store(front.next, forecast.box, mask, odds)
+    front.advance(forecast)
     return True

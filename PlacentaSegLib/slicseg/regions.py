@@ -5,9 +5,16 @@ from numpy.typing import ArrayLike
 from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 
-from ..volume import Floats, Mask
+from ..volume import Floats, Mask, bounding_box
 
 FAR_MM = 1e3
+
+
+def box_within(mask: Mask, margin: ArrayLike, slices: range) -> tuple[slice, ...]:
+    """The box around a stack's mask that keeps to some slices; one voxel where they hold none of it."""
+    part = mask[slices.start : slices.stop]
+    first, *in_plane = bounding_box(part, margin) if part.any() else (slice(0, 1),) * 3
+    return slice(slices.start + first.start, slices.start + first.stop), *in_plane
 
 
 def distance_to(mask: Mask, spacing: ArrayLike) -> Floats:
@@ -47,19 +54,23 @@ def skeleton(mask: Mask, spacing: ArrayLike) -> Mask:
     return mask & (depth >= ndimage.maximum_filter(depth, 3) - np.min(spacing) / 2)
 
 
-def travel_cost(seeds: Mask, cost: Floats, spacing: Floats) -> Floats:
-    """The cheapest path from any seed to each pixel, where `cost` is per millimetre."""
-    if not seeds.any():
-        return np.full(seeds.shape, FAR_MM)
-    ids = np.arange(cost.size, dtype=np.int32).reshape(cost.shape)
-    steps = [
-        (ids[:-1], ids[1:], spacing[0]),
-        (ids[:, :-1], ids[:, 1:], spacing[1]),
-        (ids[:-1, :-1], ids[1:, 1:], np.hypot(*spacing)),
-        (ids[:-1, 1:], ids[1:, :-1], np.hypot(*spacing)),
-    ]
-    first, second = (np.concatenate([step[end].ravel() for step in steps]) for end in (0, 1))
-    lengths = np.repeat([step[2] for step in steps], [step[0].size for step in steps])
-    weights = lengths * (cost.ravel()[first] + cost.ravel()[second]) / 2
-    graph = sparse.csr_array((weights, (first, second)), shape=(cost.size, cost.size))
-    return csgraph.dijkstra(graph, directed=False, indices=ids[seeds], min_only=True).reshape(cost.shape)
+class PixelGraph:
+    """Each pixel joined to its eight neighbours."""
+
+    def __init__(self, shape: tuple[int, ...], spacing: Floats) -> None:
+        self._shape = shape
+        steps = np.array([(0, 1), (1, -1), (1, 0), (1, 1)])
+        # A step off the edge is clipped, and so repeats another step or stays in place.
+        ends = np.indices(shape).reshape(2, -1, 1) + steps.T[:, None]
+        self._ends = np.ravel_multi_index(tuple(ends), shape, mode="clip").astype(np.int32)
+        self._half_lengths = np.linalg.norm(steps * spacing, axis=1) / 2
+
+    def travel_costs(self, price: Floats, *seeds: Mask) -> list[Floats]:
+        """For each set of seeds, the cost of the cheapest path from it to each pixel. `price` is per millimetre."""
+        price, starts = price.ravel(), np.arange(0, self._ends.size + 1, 4, dtype=np.int32)
+        weights = (price[:, None] + price[self._ends]) * self._half_lengths
+        graph = sparse.csr_array((weights.ravel(), self._ends.ravel(), starts), shape=(price.size, price.size))
+        return [
+            csgraph.dijkstra(graph, directed=False, indices=np.flatnonzero(each), min_only=True).reshape(self._shape)
+            for each in seeds
+        ]

@@ -1,29 +1,49 @@
 """Slic-Seg on one image: once, or again and again while the user draws."""
 
 import time
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
-from scipy import special
 
-from ..errors import InputError, RefusalError
+from ..errors import InputError
 from ..progress import Progress, part, silent
-from ..segmentation import PLACENTA, Segmentation
-from ..volume import Volume
+from ..registration.slices import Alignment, slice_shifts
+from ..segmentation import CAVITY, PLACENTA, Segmentation
+from ..unet.auto import NetworkProbabilities, load_network, network_probabilities
+from ..volume import Floats, Volume
+from . import guide as guides
 from .correction import correct
+from .judge import shipped_judges
+from .labelling import cut_to_bounds, smooth_outline, with_placenta
 from .parameters import DEFAULT_GUIDE, GUIDES, PRESETS, Guide, Parameters
 from .propagation import propagate
-from .refinement import CutView, refine_3d, smooth_outline, with_placenta
-from .regions import distance_to
+from .refinement import CutView, refine_3d
+from .review import slices_to_review, warnings_for
 from .start import label_start
 from .strokes import Strokes
 from .sweep import Sweep
 from .workspace import Workspace
 
+PAST_BOUNDS_MM = 12  # the placenta is followed this far past the user's bounds, to see whether they cut it
+
+
+@dataclass(eq=False)
+class _Prepared:
+    """What does not depend on the scribbles, for one choice of slice axis."""
+
+    workspace: Workspace
+    alignment: Alignment
+    image: Floats
+    network: NetworkProbabilities | None = None
+    network_placenta: Floats | None = None
+
 
 class ScribbleSession:
-    """Keeps what does not depend on the scribbles: the working image, its slice motion and the guide."""
+    """Keeps the working image, its slice motion and the guide from one call to the next.
+
+    Scribbles may lie on any grid: 1 placenta, 2 background. Slices are numbered as in the image's file.
+    """
 
     def __init__(
         self,
@@ -36,99 +56,139 @@ class ScribbleSession:
     ) -> None:
         if guide not in GUIDES:
             raise InputError(f"There is no guide called {guide!r}. Choose one of {GUIDES}.")
+        if guide == "unet":
+            load_network(model, device)
         self.image, self.parameters, self.guide = image, parameters, guide
         self._model, self._device = model, device
-        self._workspaces: dict[int, Workspace] = {}
+        self._prepared: dict[int, _Prepared] = {}
 
     def preview(self, scribbles: Volume, slice_index: int | None = None) -> Segmentation:
         """One slice alone: the given one, or else the one with the most placenta scribbles."""
-        began, strokes = time.perf_counter(), Strokes(self.image, scribbles)
+        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
         strokes.require_both_kinds()
         if slice_index is not None and slice_index not in strokes.slices(strokes.slice_axis, PLACENTA):
             raise InputError(f"Slice {slice_index} has no placenta scribble. Draw one on it to see a preview.")
-        workspace, sweep = self._sweep(strokes, strokes.slice_axis)
-        label_start(sweep, _start_slice(sweep) if slice_index is None else workspace.order.renumber(slice_index))
-        return _timed(self._result(workspace, sweep, strokes, None), began)
+        prepared = self._prepare(strokes.slice_axis)
+        workspace, sweep = prepared.workspace, self._sweep(prepared, strokes)
+        index = _start_slice(sweep) if slice_index is None else workspace.order.renumber(slice_index)
+        self._take_advice(prepared, sweep, silent)
+        label_start(sweep, index)
+        placenta = smooth_outline(workspace, prepared.alignment.as_acquired(sweep.mask))
+        on_slice = strokes.on_slice(workspace.order.renumber(index))
+        return _timed(with_placenta(self._blank(workspace), placenta, on_slice), began)
 
     def segment(
         self, scribbles: Volume, slices: tuple[int, int] | None = None, progress: Progress = silent
     ) -> Segmentation:
-        began, strokes = time.perf_counter(), Strokes(self.image, scribbles)
+        """The whole placenta, between two bounding slices if they are given."""
+        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
         strokes.require_both_kinds()
-        workspace, sweep = self._sweep(strokes, strokes.slice_axis)
-        allowed = workspace.order.stack_range(slices)
+        prepared = self._prepare(strokes.slice_axis)
+        prepared.workspace.order.stack_range(slices)
         strokes.require_within(strokes.slice_axis, slices)
-        propagate(sweep, _start_slice(sweep), allowed, part(progress, 0.1, 0.8))
-        correct(sweep, sweep.scribbles > 0, allowed, part(progress, 0.8, 0.9))
-        return _timed(self._finished(workspace, sweep, strokes, slices, progress), began)
+        return _timed(self._segment(prepared, self._sweep(prepared, strokes), strokes, slices, progress), began)
 
     def segment_from_prior(
         self, prior: Volume, scribbles: Volume | None = None, progress: Progress = silent
     ) -> Segmentation:
-        """Start from a probability of placenta on the image's grid that is NaN where unknown."""
-        began, strokes = time.perf_counter(), Strokes(self.image, scribbles)
-        workspace, sweep = self._sweep(strokes, strokes.slice_axis)
-        values = prior.resampled_to(self.image, linear=True, outside=np.nan).array
-        sweep.hint += workspace.reduced(np.nan_to_num(special.logit(np.clip(values, 0.1, 0.9))))
-        likely = sweep.hint > 1
-        if not likely.any():
-            raise RefusalError("The other views show no placenta within this one. Draw scribbles on it.")
-        start, own = int(likely.sum(axis=(1, 2)).argmax()), sweep.scribbles
-        depth = distance_to(~likely[start], workspace.spacing[1:])
-        sweep.scribbles = np.zeros_like(own)
-        sweep.scribbles[start] = (depth > depth.max() / 2) + 2 * (
-            (sweep.hint[start] < -1) & (distance_to(likely[start], workspace.spacing[1:]) > 10)
-        )
-        propagate(sweep, start, range(len(own)), part(progress, 0.1, 0.8))
-        sweep.scribbles = own
-        correct(sweep, own > 0, range(len(own)), part(progress, 0.8, 0.9))
-        return _timed(self._finished(workspace, sweep, strokes, None, progress), began)
+        """Start from a probability of placenta that is NaN where unknown. Scribbles, if any, are still obeyed."""
+        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
+        prepared = self._prepare(strokes.slice_axis)
+        sweep = self._sweep(prepared, strokes)
+        odds = guides.log_odds(prior.resampled_to(self.image, linear=True, outside=np.nan).array)
+        odds = prepared.alignment.aligned(prepared.workspace.reduced(odds))
+        sweep.hint += guides.PRIOR_WEIGHT * odds
+        sweep.scribbles = np.where(sweep.scribbles > 0, sweep.scribbles, guides.scribbles_from(odds, sweep.spacing))
+        return _timed(self._segment(prepared, sweep, strokes, None, progress), began)
 
     def correct(self, previous: Segmentation, scribbles: Volume, progress: Progress = silent) -> Segmentation:
         """Change `previous` where the scribbles disagree with it, and on the neighbouring slices. The rest stays."""
-        began, strokes = time.perf_counter(), Strokes(self.image, scribbles)
+        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
+        if not previous.labels.same_grid(self.image):
+            raise InputError("The result to correct is not on this image's grid. Check that they belong together.")
         strokes.require_any()
         strokes.require_within(previous.slice_axis, previous.bounds)
-        workspace, sweep = self._sweep(strokes, previous.slice_axis)
+        prepared = self._prepare(previous.slice_axis)
+        workspace, alignment, sweep = prepared.workspace, prepared.alignment, self._sweep(prepared, strokes)
         placenta = previous.labels.array == PLACENTA
-        wrong = placenta[tuple(strokes.indices.T)] != (strokes.values == PLACENTA)
         before = workspace.reduced(placenta) > 0.5
-        sweep.mask[:] = before
-        new_strokes = workspace.marked(strokes.indices[wrong], strokes.values[wrong]) > 0
-        correct(sweep, new_strokes, workspace.order.stack_range(previous.bounds), progress)
-        changed = workspace.restored(sweep.mask != before, 0.0)
-        placenta = np.where(changed, smooth_outline(workspace, sweep.mask), placenta)
-        return _timed(replace(with_placenta(previous, placenta, strokes), probability=None), began)
-
-    def _sweep(self, strokes: Strokes, slice_axis: int) -> tuple[Workspace, Sweep]:
-        if slice_axis not in self._workspaces:
-            self._workspaces[slice_axis] = Workspace(self.image, slice_axis, self.parameters.pixel_mm)
-        workspace = self._workspaces[slice_axis]
-        scribbles = workspace.marked(strokes.indices, strokes.values)
-        return workspace, Sweep(workspace.image.array, workspace.spacing, scribbles, self.parameters)
-
-    def _result(
-        self, workspace: Workspace, sweep: Sweep, strokes: Strokes, slices: tuple[int, int] | None
-    ) -> Segmentation:
-        blank = Segmentation(
-            self.image,
-            workspace.order.slice_axis,
-            has_cavity=False,
-            bounds=(min(slices), max(slices)) if slices else None,
-            provenance={"method": "slicseg", "guide": self.guide, "parameters": asdict(self.parameters)},
-            probability=self.image.with_array(workspace.restored(sweep.probability)),
+        sweep.mask[:] = sweep.probability[:] = alignment.aligned(before)
+        wrong = strokes.against(placenta)
+        new = alignment.aligned(workspace.marked(wrong.indices, wrong.values) > 0)
+        correct(sweep, new, _widened(workspace, previous.bounds), progress)
+        after = alignment.as_acquired(sweep.mask)
+        placenta = np.where(workspace.restored(after != before, 0.0), smooth_outline(workspace, after), placenta)
+        mended = wrong.indices[:, previous.slice_axis]
+        result = replace(
+            with_placenta(previous, placenta, strokes),
+            probability=None,
+            provenance={**previous.provenance, "corrections": previous.provenance.get("corrections", 0) + 1},
+            review_slices=tuple(index for index in previous.review_slices if index not in mended),
         )
-        return with_placenta(blank, smooth_outline(workspace, sweep.mask), strokes)
+        progress(1.0, "Done")
+        return _timed(cut_to_bounds(result), began)
 
-    def _finished(
-        self, workspace: Workspace, sweep: Sweep, strokes: Strokes, slices: tuple[int, int] | None, progress: Progress
+    def _segment(
+        self, prepared: _Prepared, sweep: Sweep, strokes: Strokes, slices: tuple[int, int] | None, progress: Progress
     ) -> Segmentation:
-        result = self._result(workspace, sweep, strokes, slices)
+        workspace, followed = prepared.workspace, _widened(prepared.workspace, slices)
+        waited = 0.5 if self.guide == "unet" and prepared.network is None else 0.05
+        advice = self._take_advice(prepared, sweep, part(progress, 0, waited))
+        propagate(sweep, _start_slice(sweep), followed, part(progress, waited, 0.85))
+        correct(sweep, sweep.scribbles > 0, followed, part(progress, 0.85, 0.9))
+
+        probability = prepared.alignment.as_acquired(sweep.probability)
+        allowed = workspace.order.stack_range(slices)
+        within = probability[allowed.start : allowed.stop]
+        result = replace(
+            self._blank(workspace),
+            bounds=(min(slices), max(slices)) if slices else None,
+            warnings=warnings_for(within, advice),
+            review_slices=tuple(workspace.order.renumber(allowed[index]) for index in slices_to_review(within)),
+            probability=self.image.with_array(workspace.restored(probability)),
+        )
+        if advice and prepared.network:
+            result = _with_network(result, prepared.network, advice.trust)
+        placenta = smooth_outline(workspace, prepared.alignment.as_acquired(sweep.mask))
+        result = cut_to_bounds(with_placenta(result, placenta, strokes))
         if self.parameters.refine == "3d":
             progress(0.9, "Refining in 3D")
             result = refine_3d(CutView(workspace, result, strokes, self.parameters), self.parameters)
         progress(1.0, "Done")
         return result
+
+    def _prepare(self, slice_axis: int) -> _Prepared:
+        if slice_axis not in self._prepared:
+            workspace = Workspace(self.image, slice_axis, self.parameters.pixel_mm)
+            image, spacing = workspace.image.array, workspace.spacing
+            shifts = slice_shifts(image, spacing) if self.parameters.correct_motion else np.zeros((len(image), 2))
+            alignment = Alignment(shifts, spacing)
+            self._prepared[slice_axis] = _Prepared(workspace, alignment, alignment.aligned(image, "edge"))
+        return self._prepared[slice_axis]
+
+    def _sweep(self, prepared: _Prepared, strokes: Strokes) -> Sweep:
+        scribbles = prepared.alignment.aligned(prepared.workspace.marked(strokes.indices, strokes.values))
+        return Sweep(prepared.image, prepared.workspace.spacing, scribbles, self.parameters, shipped_judges())
+
+    def _take_advice(self, prepared: _Prepared, sweep: Sweep, progress: Progress) -> guides.Advice | None:
+        if self.guide == "none":
+            return None
+        if prepared.network is None or prepared.network_placenta is None:
+            axis = prepared.workspace.order.slice_axis
+            network = network_probabilities(self.image, axis, model=self._model, device=self._device, progress=progress)
+            prepared.network = network
+            prepared.network_placenta = prepared.alignment.aligned(prepared.workspace.reduced(network.placenta.array))
+        advice = guides.network_advice(prepared.network_placenta, prepared.network.plausible, sweep.scribbles)
+        sweep.hint += advice.odds
+        return advice
+
+    def _blank(self, workspace: Workspace) -> Segmentation:
+        return Segmentation(
+            self.image.with_array(np.broadcast_to(np.uint8(0), self.image.shape)),
+            workspace.order.slice_axis,
+            has_cavity=False,
+            provenance={"method": "slicseg", "guide": self.guide, "parameters": asdict(self.parameters)},
+        )
 
 
 def segment_scribbles(
@@ -144,6 +204,22 @@ def segment_scribbles(
 ) -> Segmentation:
     """The placenta from scribbles on any grid: 1 placenta, 2 background. `slices` are optional bounds."""
     return ScribbleSession(image, parameters, guide, model=model, device=device).segment(scribbles, slices, progress)
+
+
+def _with_network(result: Segmentation, network: NetworkProbabilities, trust: float) -> Segmentation:
+    """The result with a record of its guide, and with the network's cavity if the network is to be believed."""
+    provenance = {**result.provenance, **network.provenance, "guide_trust": round(trust, 2)}
+    result = replace(result, provenance=provenance, warnings=(*result.warnings, *network.warnings))
+    if not (trust and network.plausible):
+        return result
+    placenta, cavity = network.placenta.array, network.cavity.array
+    labels = (placenta + cavity > 0.5) * np.where(placenta > cavity, np.uint8(PLACENTA), np.uint8(CAVITY))
+    return replace(result, labels=result.labels.with_array(labels), has_cavity=True)
+
+
+def _widened(workspace: Workspace, slices: tuple[int, int] | None) -> range:
+    allowed, extra = workspace.order.stack_range(slices), max(round(PAST_BOUNDS_MM / workspace.spacing[0]), 2)
+    return range(max(allowed.start - extra, 0), min(allowed.stop + extra, workspace.order.slice_count))
 
 
 def _start_slice(sweep: Sweep) -> int:

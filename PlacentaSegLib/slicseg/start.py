@@ -1,39 +1,72 @@
 """The scribbled slice."""
 
 import numpy as np
+from scipy import special
 
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
-from .forest import OnlineForest
-from .regions import distance_to, touching
-from .sweep import RULED_OUT, Sweep
+from ..volume import Floats
+from .cues import appearance_cues, evidence_cues
+from .forest import Samples
+from .patch import Look, Patch
+from .regions import PixelGraph, distance_to, signed_distance, touching
+from .sweep import Sweep
 
-MARGIN_MM = 60
-ROUNDS = 2
-COST_FAR = 35
-COST_HALF = 20
+REACH_MM = 85
+ROUNDS = 3
+SAMPLES = 240
 
 
-def label_start(sweep: Sweep, index: int) -> OnlineForest:
-    """Label a slice from its scribbles, and return the forest that has learnt it."""
-    box = sweep.box(sweep.scribbles[index] == PLACENTA, MARGIN_MM)
+def label_start(sweep: Sweep, index: int) -> Samples:
+    """Label a slice from its scribbles, and return the samples that describe it."""
+    box = sweep.box(sweep.scribbles[index] == PLACENTA, REACH_MM)
     scribbles, rng = sweep.scribbles[index][box], sweep.rng(index)
     seeds, against = scribbles == PLACENTA, scribbles == BACKGROUND_SCRIBBLE
-    patch = sweep.patch(index, box, seeds)
+    patch = sweep.levelled_patch(index, box, seeds)
     distance = distance_to(seeds, patch.spacing)
-    zone = distance < MARGIN_MM - 5
+    zone = distance < REACH_MM - 3
     if not sweep.parameters.adaptive:
-        forest = sweep.forest(patch.samples(seeds, against | ~zone, rng, 1000))
-        odds = np.where(zone, patch.evidence(forest, zone), RULED_OUT)
+        samples = patch.samples(seeds, against | (~zone & (rng.random(zone.shape) < 0.02)), rng, 1000)
+        odds = special.logit(patch.evidence([sweep.forest(samples)], zone)[0])
         sweep.store(index, box, touching(patch.label(odds, zone, scribbles), seeds), odds)
-        return forest
-    near, far = patch.travel_costs(seeds, against)
-    mask = (near < COST_HALF) & (near < far)
-    prior = np.clip(2 * np.log(np.minimum(COST_FAR, far + 1) / (near + 1)), -4, 1) + sweep.hint[index][box]
-    background = against | ((near > COST_FAR) & (distance_to(mask, patch.spacing) < 25))
-    samples = patch.samples(mask, background, rng, 300)
-    for _ in range(ROUNDS):
-        odds = np.where(zone, patch.evidence(sweep.forest(samples), zone) + prior, RULED_OUT)
-        mask = touching(patch.label(odds, zone, scribbles), seeds)
-        samples = patch.samples(seeds, against, rng, 60) + patch.lesson(mask, rng, 300)
+        return samples
+
+    graph, cost = PixelGraph(seeds.shape, patch.spacing), travel_price(patch, patch.look(seeds))
+    near, far = graph.travel_costs(cost, seeds, against)
+    fixed = {
+        "distance": np.log1p(distance / 5),
+        "distance to background": np.log1p(np.minimum(distance_to(against, patch.spacing), 60) / 5),
+        "travel": np.log1p(near / 10),
+        "travel to background": np.log1p(np.minimum(far, 300) / 10),
+        "stroke size": np.log(seeds.sum() * patch.spacing.prod() / 300),
+    }
+    mask = (near < np.minimum(far, 15)) | seeds
+    samples = patch.samples(mask, against | (near > 45), rng, SAMPLES) + patch.samples(
+        seeds, against, rng, SAMPLES // 4
+    )
+    belief = mask.astype(np.float32)
+    for number in range(ROUNDS):
+        (evidence,) = patch.evidence([sweep.forest(samples)], zone)
+        look = patch.look(mask)
+        (onward,) = graph.travel_costs(1.02 - patch.blurred(evidence, 1.2), seeds)
+        cues = {
+            **fixed,
+            **appearance_cues(patch, look),
+            **evidence_cues(patch, "forest", evidence),
+            **evidence_cues(patch, "last round", belief),
+            "outline": np.arcsinh(signed_distance(mask, patch.spacing) / 4),
+            "travel through doubt": np.log1p(onward),
+            "round": number / 2,
+        }
+        odds = sweep.judges.start((index, *box), zone, cues) + sweep.hint[index][box]
+        mask = touching(patch.label(odds, np.abs(odds) < 4, scribbles), seeds)
+        belief = special.expit(odds)
+        patch = sweep.levelled_patch(index, box, mask)
+        samples = patch.samples(seeds, against, rng, SAMPLES // 4) + patch.lesson(mask, rng, SAMPLES)
     sweep.store(index, box, mask, odds)
-    return sweep.forest(samples)
+    return samples
+
+
+def travel_price(patch: Patch, look: Look) -> Floats:
+    """The cost of a millimetre at each pixel: under 1 in tissue like the stroke's, and far more across an edge."""
+    level, slope = patch.unlikeness(look)
+    return 0.2 + np.minimum(slope**2 / 5, 30) + np.minimum(level**2 / 9, 30)

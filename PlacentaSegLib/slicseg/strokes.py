@@ -1,33 +1,44 @@
 """Scribbles as the user gave them: put on the image's grid, and checked."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..errors import InputError
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
 from ..stack import acquired_axis
-from ..volume import Array, Labels, Volume, bounding_box
+from ..volume import Array, Labels, Mask, Volume, bounding_box
 
 
+@dataclass(frozen=True, eq=False)
 class Strokes:
     """The scribbled voxels of an image's grid. They are few, so they are kept as a list."""
 
-    def __init__(self, image: Volume, scribbles: Volume | None) -> None:
-        self.indices: Array = np.empty((0, 3), int)
-        self.values: Array = np.empty(0, np.uint8)
-        self.slice_axis = acquired_axis(image)
+    indices: Array
+    values: Labels
+    slice_axis: int
+
+    @classmethod
+    def of(cls, image: Volume, scribbles: Volume | None) -> "Strokes":
         if scribbles is None or not scribbles.array.any():
-            return
+            return cls(np.empty((0, 3), int), np.empty(0, np.uint8), acquired_axis(image))
         drawn = scribbles.cropped(bounding_box(scribbles.array))
         if not np.isin(drawn.array, (0, PLACENTA, BACKGROUND_SCRIBBLE)).all():
             raise InputError(
                 "The scribbles hold values other than 0, 1 and 2. Draw 1 in the placenta and 2 in the background."
             )
         box = _box_around(drawn, image)
-        labels = _on_grid(drawn, image.cropped(box)) if all(side.start < side.stop for side in box) else np.zeros(1)
-        if not labels.any():
+        if any(side.start == side.stop for side in box) or not (labels := _on_grid(drawn, image.cropped(box))).any():
             raise InputError("The scribbles lie outside the image. Check that they were drawn on this scan.")
-        self.indices, self.values = np.argwhere(labels) + np.array([side.start for side in box]), labels[labels > 0]
-        self.slice_axis = acquired_axis(image.cropped(box), labels)
+        indices = np.argwhere(labels) + np.array([side.start for side in box])
+        return cls(indices, labels[labels > 0], acquired_axis(image, labels))
+
+    def on_slice(self, index: int) -> "Strokes":
+        return self._only(self.indices[:, self.slice_axis] == index)
+
+    def against(self, placenta: Mask) -> "Strokes":
+        """Those that a mask on the image's grid does not obey."""
+        return self._only(placenta[tuple(self.indices.T)] != (self.values == PLACENTA))
 
     def slices(self, axis: int, value: int) -> list[int]:
         return np.unique(self.indices[self.values == value, axis]).tolist()
@@ -51,10 +62,8 @@ class Strokes:
                 f"{outside[0]}. Widen the bounds or erase those scribbles."
             )
 
-    def impose_on(self, labels: Labels) -> None:
-        """Make labels on the image's grid obey the strokes. Cavity under a background stroke stays cavity."""
-        where = tuple(self.indices.T)
-        labels[where] = np.where(self.values == PLACENTA, PLACENTA, labels[where] * (labels[where] != PLACENTA))
+    def _only(self, chosen: Mask) -> "Strokes":
+        return Strokes(self.indices[chosen], self.values[chosen], self.slice_axis)
 
 
 def _box_around(drawn: Volume, image: Volume) -> tuple[slice, ...]:

@@ -1,0 +1,57 @@
+"""Advice from outside the forest: the network's probability, or what other views say."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from ..errors import RefusalError
+from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
+from ..volume import Floats, Labels
+from .regions import distance_to, touching
+
+SUREST = 0.95  # advice is never taken as surer than this
+NETWORK_WEIGHT = 1.0
+PRIOR_WEIGHT = 0.7
+LEAST_TRUST = 0.25
+CLEAR_MM = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    odds: Floats
+    """Log-odds of placenta to add to the scribbles' own."""
+    trust: float
+    """From 0, where it was set aside, to 1."""
+
+
+def log_odds(probability: Floats) -> Floats:
+    """Zero where the probability is not a number."""
+    return np.nan_to_num(special.logit(np.clip(probability, 1 - SUREST, SUREST)))
+
+
+def network_advice(probability: Floats, plausible: bool, scribbles: Labels) -> Advice:
+    """The network counts as far as it agrees with the scribbles, which it has not seen."""
+    inside, outside = (probability[scribbles == value] for value in (PLACENTA, BACKGROUND_SCRIBBLE))
+    found = np.interp(inside.mean(), (0.4, 0.85), (0, 1)) if inside.size else 1.0
+    avoided = np.interp(outside.mean(), (0.08, 0.35), (1, 0)) if outside.size else 1.0
+    trust = float(found * avoided * (1 if plausible else 0.5))
+    if trust < LEAST_TRUST:
+        return Advice(np.zeros_like(probability), 0.0)
+    if not plausible:  # then its other islands are not taken for lobes
+        likely = probability > 0.5
+        probability = np.where(likely & ~touching(likely, scribbles == PLACENTA), 0.5, probability)
+    return Advice(NETWORK_WEIGHT * trust * log_odds(probability), trust)
+
+
+def scribbles_from(odds: Floats, spacing: Floats) -> Labels:
+    """The strokes that a user would draw who believed these log-odds, on the slice with the most placenta."""
+    likely = odds > 1
+    if not likely.any():
+        raise RefusalError("The other views show no placenta within this one. Draw scribbles on it.")
+    index = likely.sum(axis=(1, 2)).argmax()
+    depth, away = distance_to(~likely[index], spacing[1:]), distance_to(likely[index], spacing[1:])
+    scribbles = np.zeros(odds.shape, np.uint8)
+    scribbles[index][depth > depth.max() / 2] = PLACENTA
+    scribbles[index][(odds[index] < -1) & (np.abs(away - CLEAR_MM) < 2)] = BACKGROUND_SCRIBBLE
+    return scribbles

@@ -1,0 +1,102 @@
+"""A second pass, with the whole stack in view.
+
+From one slice to the next, a leak into the liver looks much like a placenta that moves. In 3D it shows as a lump on
+a neck, reached through doubtful slices and far from the rest.
+"""
+
+import numpy as np
+from scipy import ndimage, special
+
+from ..volume import Floats
+from .judge import Cues
+from .regions import box_within, touching
+from .sweep import Box, Sweep
+
+MARGIN_MM = 9
+STRIDE = 2  # the judge sees every second pixel, and its verdict is interpolated
+
+
+def reconsider(sweep: Sweep, start: int, slices: range) -> None:
+    box = box_within(sweep.mask | (sweep.hint > 0), MARGIN_MM / sweep.spacing, slices)
+    coarse = (box[0], *(slice(side.start, side.stop, STRIDE) for side in box[1:]))
+    spacing = sweep.spacing * [1, STRIDE, STRIDE]
+    zone = ndimage.maximum_filter(sweep.mask[coarse], 2 * np.ceil(MARGIN_MM / spacing).astype(int) + 1)
+    odds = sweep.judges.hindsight(coarse, zone, _cues(sweep, coarse, spacing, start - box[0].start))
+    # The verdict is a change to the first pass's log-odds, which keep the outline's fine detail.
+    first = np.clip(sweep.odds[box], -4, 4)
+    change = (np.clip(odds, -6, 6) - first[:, ::STRIDE, ::STRIDE]).repeat(STRIDE, 1).repeat(STRIDE, 2)
+    change = ndimage.uniform_filter(change, STRIDE, origin=-1, axes=(1, 2))
+    odds, hint = first + change[:, : first.shape[1], : first.shape[2]], sweep.hint[box]
+    # Advice can bring in what the propagation never reached, such as a second lobe.
+    probability = special.expit(np.where(hint > 0, np.maximum(odds, -UNREACHED), odds) + HINT * hint)
+    probability[start - box[0].start] = sweep.probability[start][box[1:]]
+    seeds = np.zeros(probability.shape, bool)
+    seeds[start - box[0].start] = True
+    mask = touching(probability > 0.5, seeds | (sweep.hint[box] > 1))
+    sweep.mask[box] = mask
+    sweep.probability[box] = np.where((probability > 0.5) & ~mask, 0, probability)
+
+
+HINT = 1.0
+UNREACHED = 1.5
+
+
+def _cues(sweep: Sweep, box: Box, spacing: Floats, start: int) -> Cues:
+    def blurred(values: Floats, sigma_mm: float) -> Floats:
+        return ndimage.gaussian_filter(values, sigma_mm / spacing, truncate=2.0, mode="nearest")
+
+    mask, odds = sweep.mask[box], np.clip(sweep.odds[box], -4, 4)
+    belief, likeness, level = sweep.probability[box], sweep.likeness[box], sweep.level[box]
+    nearby, around = blurred(belief, 4), blurred(belief, 10)
+    areas = mask.sum(axis=(1, 2))
+    alike = blurred(likeness, 4)
+    support = _weakest_link(blurred(belief * likeness, 5), start)
+    weights = support[mask] ** 2 + 1e-6
+    places = np.indices(mask.shape, np.float32) * spacing[:, None, None, None].astype(np.float32)
+    centre = np.average(places[:, mask], axis=1, weights=weights)
+    scatter = np.cov(places[:, mask], aweights=weights, ddof=0) + 9 * np.eye(3)
+    whitened = np.tensordot(np.linalg.inv(np.linalg.cholesky(scatter)), places - centre[:, None, None, None], 1)
+
+    def by_slice(values: Floats) -> Floats:
+        return np.broadcast_to(values[:, None, None], mask.shape)
+
+    def worst_on_the_way(values: Floats) -> Floats:
+        return by_slice(_weakest_link(values[:, None, None], start).ravel())
+
+    slice_belief, slice_likeness = (
+        (values * mask).sum(axis=(1, 2)) / np.maximum(areas, 1) for values in (belief, likeness)
+    )
+    return {
+        "odds": odds / 2,
+        "belief": belief,
+        "belief nearby": nearby,
+        "belief around": around,
+        "belief in the slice": ndimage.gaussian_filter(belief, 7 / spacing[1:], truncate=2.0, axes=(1, 2)),
+        "belief across slices": ndimage.correlate1d(belief, [0.5, 0, 0.5], 0, mode="nearest"),
+        "likeness": likeness,
+        "likeness nearby": alike,
+        "likeness around": blurred(likeness * belief, 10) / (around + 0.05),
+        "level": level,
+        "level around": blurred(level * belief, 8) / (around + 0.05),
+        "unlike nearby": blurred(np.abs(level), 3),
+        "support": support,
+        "thickest way": _weakest_link(around, start),
+        "out of the mass": np.minimum(np.linalg.norm(whitened, axis=0), 8) / 2,
+        "area": by_slice(areas / areas.max()),
+        "narrowest on the way": worst_on_the_way(areas / max(areas[start], 1)),
+        "slice belief": by_slice(slice_belief),
+        "least belief on the way": worst_on_the_way(slice_belief),
+        "slice likeness": by_slice(slice_likeness - slice_likeness[start]),
+        "least likeness on the way": worst_on_the_way(slice_likeness - slice_likeness[start]),
+        "travelled": by_slice(np.minimum(np.abs(np.arange(len(mask)) - start) * spacing[0] / 60, 3)),
+        "gap": np.log(spacing[0] / 4),
+    }
+
+
+def _weakest_link(values: Floats, start: int) -> Floats:
+    """For each voxel, the lowest value on the best path to it from the start slice."""
+    result = values.copy()
+    for index in [*range(start + 1, len(values)), *range(start - 1, -1, -1)]:
+        reached = ndimage.maximum_filter(result[index - np.sign(index - start)], 7)
+        np.minimum(result[index], reached, out=result[index])
+    return result

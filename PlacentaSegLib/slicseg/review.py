@@ -1,0 +1,47 @@
+"""What the user should be told about a result, and where to look first."""
+
+import numpy as np
+
+from ..segmentation import Notice
+from ..volume import Floats
+from .guide import Advice
+
+DOUBTFUL_SHARE = 0.2
+AGREEING_DICE = 0.7
+MOST_SLICES = 5
+
+GUIDE_IGNORED = Notice(
+    "guide_ignored",
+    "The network disagrees with the scribbles, so it was set aside: the placenta comes from the scribbles alone, "
+    "and the cavity is unknown.",
+)
+
+
+def doubt_by_slice(probability: Floats) -> Floats:
+    """The number of pixels that each slice is expected to have wrong."""
+    return np.minimum(probability, 1 - probability).sum(axis=(1, 2))
+
+
+def slices_to_review(probability: Floats) -> list[int]:
+    """The slices with the most doubt, or an area unlike their neighbours', worst first. No two are adjacent."""
+    areas = (probability > 0.5).sum(axis=(1, 2))
+    scores = doubt_by_slice(probability) + np.abs(np.diff(np.pad(areas, 1, "edge"), 2)) / 2
+    chosen: list[int] = []
+    for index in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0.1 * areas.max())]:
+        if all(abs(index - other) > 1 for other in chosen):
+            chosen.append(int(index))
+    return chosen[:MOST_SLICES]
+
+
+def warnings_for(probability: Floats, advice: Advice | None) -> tuple[Notice, ...]:
+    placenta, notices = probability > 0.5, []
+    size = max(np.count_nonzero(placenta), 1)
+    if (share := doubt_by_slice(probability).sum() / size) > DOUBTFUL_SHARE:
+        message = (
+            f"The outline is in doubt over about {min(share, 1):.0%} of its volume, so the volume may be far off. "
+            "Check the slices listed for review, and add strokes where it is wrong."
+        )
+        notices.append(Notice("uncertain_outline", message))
+    if advice and not advice.trust:
+        notices.append(GUIDE_IGNORED)
+    return tuple(notices)
