@@ -72,11 +72,12 @@ def weeks_of(args: argparse.Namespace) -> float | None:
 
 @contextmanager
 def progress_bar() -> Iterator[Progress]:
-    """A progress callback that draws on stderr, if that is a terminal."""
+    """A progress callback that draws on stderr. In a log file, it does so only now and then."""
     from tqdm import tqdm
 
     layout = "{percentage:3.0f}% |{bar:24}| {elapsed}<{remaining} {desc}"
-    with tqdm(total=1.0, bar_format=layout, file=sys.stderr, leave=False, disable=None, miniters=0) as bar:
+    pause = 0.1 if sys.stderr.isatty() else 60
+    with tqdm(total=1.0, bar_format=layout, leave=False, miniters=0, delay=pause, mininterval=pause) as bar:
 
         def progress(fraction: float, step: str) -> None:
             bar.set_description_str(step, refresh=False)

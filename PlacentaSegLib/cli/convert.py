@@ -27,10 +27,11 @@ def add_parser(subparsers: common.Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..io import check_image_output, check_segmentation_output, read_image, read_segmentation, write_image
+    from ..io.reading import is_saved_segmentation
 
     if args.list:
         _list_series(args)
-    elif args.source:
+    elif args.source or is_saved_segmentation(args.input):  # as an image, it would lose its record
         check_segmentation_output(args.output, args.source, [args.input])
         common.finish(read_segmentation(args.input), args, args.source)
     else:

@@ -1,5 +1,8 @@
 """Running many cases in parallel, into one table and one index page."""
 
+import os
+import threading
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
@@ -68,7 +71,8 @@ def _outcomes(pending: dict[int, Case], folder: Path, settings: Settings, jobs: 
         numbers = [min(pending)] if alone else list(pending)
         tasks = [joblib.delayed(_numbered)(number, pending[number], folder, settings) for number in numbers]
         try:
-            for number, outcome in joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1)(tasks):
+            pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, initializer=_follow_parent)
+            for number, outcome in pool(tasks):
                 del pending[number]
                 yield number, outcome
             alone = False
@@ -76,6 +80,17 @@ def _outcomes(pending: dict[int, Case], folder: Path, settings: Settings, jobs: 
             if alone:
                 yield numbers[0], Outcome(pending.pop(numbers[0]).name, "failed", _CRASHED)
             alone = not alone
+
+
+def _follow_parent() -> None:
+    """End this worker when the batch is killed. It would otherwise hold its memory for minutes."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
 
 
 def _numbered(number: int, case: Case, folder: Path, settings: Settings) -> tuple[int, Outcome]:

@@ -43,7 +43,7 @@ def read_case_list(path: Path) -> tuple[list[Case], list[Notice]]:
         if cells == table.columns:  # where two lists were joined
             continue
         values = {column: cell.strip() for column, cell in zip(columns, cells, strict=False) if column}
-        name = unicodedata.normalize("NFC", values.pop("case", ""))
+        name = " ".join(unicodedata.normalize("NFC", values.pop("case", "")).split())
         values = {column: text for column, text in values.items() if text and text.casefold() not in _NOT_KNOWN}
         try:
             if "".join(cells[len(columns) :]).strip():

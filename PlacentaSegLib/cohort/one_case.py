@@ -13,7 +13,7 @@ from ..errors import InputError, PlacentaSegError, RefusalError
 from ..io import read_image, read_scribbles, read_segmentation, write_segmentation
 from ..io.atomic import write_text
 from ..io.formats import SEG_NRRD, ending, visible_files, with_detached_data
-from ..io.reading import existing
+from ..io.reading import existing, is_dicom
 from ..measure import Measurements, measure
 from ..report import montage, write_picture, write_report
 from ..segmentation import Segmentation
@@ -70,7 +70,8 @@ def _run(case: Case, image_path: Path, folder: Path, settings: Settings) -> Outc
     name = file_name(case.name)
     report, thumbnail, own = f"{REPORTS}/{name}.html", f"{THUMBNAILS}/{name}.jpg", f"{SEGMENTATIONS}/{name}{SEG_NRRD}"
     state, result = folder / STATE_FOLDER / f"{name}.json", case.segmentation or folder / own
-    inputs = _fingerprint([image_path, case.scribbles, settings.model], case.series, case.slices, settings.guide)
+    sources = [*_image_files(existing(image_path)), case.scribbles, settings.model]
+    inputs = _fingerprint(sources, case.series, case.slices, case.scribbles and settings.guide)
 
     def fingerprint() -> str:
         return _fingerprint([result], inputs, case.name, case.weeks, case.os, __version__, STATE_VERSION)
@@ -144,7 +145,7 @@ def _fingerprint(paths: Iterable[Path | None], *values: object) -> str:
     """Of the files' contents, not their dates, so that it outlives copying a study to another disk."""
     digest = hashlib.sha256(repr(values).encode())
     for path in filter(None, paths):
-        for file in _files_of(existing(path)):
+        for file in with_detached_data(existing(path)):
             try:
                 with file.open("rb") as stream:
                     digest.update(hashlib.file_digest(stream, "sha256").digest())
@@ -153,7 +154,9 @@ def _fingerprint(paths: Iterable[Path | None], *values: object) -> str:
     return digest.hexdigest()[:16]
 
 
-def _files_of(path: Path) -> list[Path]:
+def _image_files(path: Path) -> list[Path]:
     if path.is_dir():
         return [file for file in visible_files(path) if not ending(file)]
-    return with_detached_data(path)
+    if is_dicom(path):  # one slice stands for its series
+        return sorted(file for file in path.parent.iterdir() if file.suffix == path.suffix and file.is_file())
+    return [path]

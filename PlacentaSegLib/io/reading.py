@@ -54,7 +54,18 @@ def read_segmentation(path: PathLike) -> Segmentation:
         raise InputError(f"{path} holds many different values, as an image does. Give its segmentation instead.")
     if not (labels.array == PLACENTA).any():
         raise InputError(f"{path} holds no placenta. Give it the label value 1, or the segment name 'Placenta'.")
-    return record.from_record(labels, stored.fields.get(record.FIELD) or segments.record_in(stored.fields))
+    return record.from_record(labels, _record_in(stored))
+
+
+def is_saved_segmentation(path: PathLike) -> bool:
+    """Whether the file holds more than voxels: a DICOM SEG, or labels with their record."""
+    path = existing(path)
+    if is_dicom(path):
+        from .dicom import seg
+
+        return seg.is_seg(path)
+    with formats.explained_damage(path, "an image"):
+        return _record_in(_read_file(path)) is not None
 
 
 def is_dicom(path: Path) -> bool:
@@ -97,6 +108,10 @@ def _read_labelled(path: PathLike, structures: Sequence[Structure]) -> tuple[Vol
         if structures == SCRIBBLE_SEGMENTS and len(masks) == 2:
             labels[masks[PLACENTA] & masks[BACKGROUND_SCRIBBLE]] = 0  # marked as both, so as neither
         return segments.uncropped(_volume(labels, stored, path), stored.fields, path), stored
+
+
+def _record_in(stored: Stored) -> str | None:
+    return stored.fields.get(record.FIELD) or segments.record_in(stored.fields)
 
 
 def _only_frame(stored: Stored, path: Path) -> Array:

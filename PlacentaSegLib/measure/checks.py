@@ -18,7 +18,7 @@ def truncation(segmentation: Segmentation, structure: Structure, mask: Mask) -> 
     elif not mask.any():
         return None
     elif any(mask[(slice(None),) * axis + (end,)].any() for axis in range(3) for end in (0, -1)):
-        cause = "reaches the edge of the stack", "Use a stack that covers all of it"
+        cause = "reaches the edge of the stack", "Check that the outline has not leaked there"
     elif (segmentation.labels.array[bounding_box(mask, 1)] == UNLABELLED).any():
         cause = "lies beside voxels marked as not labelled (255)", "Label every slice"
     else:

@@ -32,7 +32,14 @@ QUANTITIES = {
     "weeks": Quantity("Gestational age", "weeks"),
 }
 _REFERENCE_NAMES = {"peterson": "Volume for age (Peterson)", "svrtk": "Volume for age (SVRTK)"}
-_WORDING = {"covers": "covers the os", "low-lying": "within 20 mm", "clear": "clear of the os"}
+_WORDING = {
+    "covers": "covers the os",
+    "low-lying": "within 20 mm",
+    "clear": "clear of the os",
+    "below": "below the 10th centile",
+    "within": "10th to 90th centile",
+    "above": "above the 90th centile",
+}
 
 
 class Line(NamedTuple):
@@ -118,7 +125,7 @@ def _reference_line(reference: Reference) -> Line:
     return Line(
         reference.id,
         _REFERENCE_NAMES[reference.id],
-        f"{reference.position} 10th-90th centile",
-        f"{reference.p10_ml:.0f}-{reference.p90_ml:.0f} mL, median {reference.p50_ml:.0f}, at {reference.weeks:.3g} "
-        f"weeks{z_score}. {reference.source}: {reference.standing}.",
+        _WORDING[reference.position],
+        f"10th, 50th and 90th centile at {reference.weeks:.3g} weeks: {reference.p10_ml:.0f}, {reference.p50_ml:.0f} "
+        f"and {reference.p90_ml:.0f} mL{z_score}. {reference.source}: {reference.standing}.",
     )

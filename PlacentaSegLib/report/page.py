@@ -34,6 +34,7 @@ def write_report(
     montage(image, segmentation).save(picture, "JPEG", quality=88, subsampling=0)
     measurements = measurements or measure(segmentation)
     provenance = dict(segmentation.provenance)
+    provenance.pop("inputs", None)  # a batch's checksum
     render(
         "report.html",
         path,

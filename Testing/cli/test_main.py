@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
@@ -36,6 +37,12 @@ def test_measure_prints_json_and_adds_to_a_table(tmp_path):
     assert found["placenta_ml"] == pytest.approx(measure(MADE).placenta_ml, abs=1e-3)
     assert (found["os_relation"], len(found["references"]), found["warnings"]) == ("clear", 2, [])
     assert f"\na,{found['placenta_ml']}," in (tmp_path / "all.csv").read_text()
+
+
+def test_a_converted_segmentation_is_still_truncated(tmp_path):
+    write_segmentation(replace(MADE, cut_by_bounds=(1,)), tmp_path / "a.seg.nrrd")
+    run_json("convert", tmp_path / "a.seg.nrrd", "-o", tmp_path / "a.nii.gz")
+    assert run_json("measure", tmp_path / "a.nii.gz")["truncated"] == ["placenta"]
 
 
 @pytest.mark.parametrize(

@@ -80,17 +80,17 @@ def test_a_second_run_redoes_only_what_changed_and_never_loses_an_edit(study, tm
 
 
 @posix_only
-@pytest.mark.parametrize("stop", ["SIGKILL", "SIGINT"])
-def test_after_a_kill_it_picks_up_where_it_stopped(study, tmp_path, stop):
+@pytest.mark.parametrize(("stop", "jobs"), [("SIGKILL", "2"), ("SIGINT", "1")])
+def test_after_a_kill_it_picks_up_where_it_stopped(study, tmp_path, stop, jobs):
     rows = "".join(f"c{number},a.nii.gz,a.seg.nrrd\n" for number in range(12))
     (study / "cases.csv").write_text(f"case,image,segmentation\n{rows}")
     out = tmp_path / "out"
-    command = [*COMMAND, "batch", study / "cases.csv", "-o", out, "--jobs", "1", "--guide", "none"]
+    command = [*COMMAND, "batch", study / "cases.csv", "-o", out, "--jobs", jobs, "--guide", "none"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=_hear_ctrl_c) as child:
         while not list(out.glob(".batch/c*.json")) and child.poll() is None:
             time.sleep(0.005)
         child.send_signal(getattr(signal, stop))
-        assert "Traceback" not in child.stderr.read()
+        assert "Traceback" not in child.communicate(timeout=120)[1]  # a worker left behind would keep the pipe open
     assert child.returncode == {"SIGKILL": -9, "SIGINT": 130}[stop]
     assert not (out / "cohort.csv").exists()
     assert 0 < batch(study / "cases.csv", out)["reused"] < 12

@@ -4,7 +4,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from pydicom.uid import JPEGLosslessSV1, RLELossless, generate_uid
+from pydicom.uid import JPEGLSLossless, RLELossless, generate_uid
 
 from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.io import read_image
@@ -87,13 +87,19 @@ def test_cosines_that_differ_by_rounding_are_one_stack(tmp_path):
 
 
 def test_compressed_slices_are_decoded(tmp_path):
-    slices = classic_slices(VOLUME)
+    volume = noise_volume((64, 48, 6))
+    slices = classic_slices(volume)
     slices[0].compress(RLELossless)
-    sitk.WriteImage(sitk.GetImageFromArray(VOLUME.array[:, :, 1].T), tmp_path / "j.dcm", True, compressor="JPEG")
-    slices[1]["PixelData"] = pydicom.dcmread(tmp_path / "j.dcm")["PixelData"]
-    slices[1].file_meta.TransferSyntaxUID = JPEGLosslessSV1
+    slices[1].compress(JPEGLSLossless)
+    for index, compressor in ((2, "JPEG"), (3, "JPEG2000")):
+        plane = sitk.GetImageFromArray(volume.array[:, :, index].T)
+        sitk.WriteImage(plane, tmp_path / "a.dcm", True, compressor=compressor)
+        packed = pydicom.dcmread(tmp_path / "a.dcm")
+        slices[index]["PixelData"] = packed["PixelData"]
+        slices[index].file_meta.TransferSyntaxUID = packed.file_meta.TransferSyntaxUID
+    assert len({one.file_meta.TransferSyntaxUID for one in slices}) == 5
     save(slices, tmp_path / "series")
-    assert is_same(read_image(tmp_path / "series"))
+    assert is_same(read_image(tmp_path / "series"), volume)
 
 
 def _uneven(slices):

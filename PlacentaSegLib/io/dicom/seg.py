@@ -77,7 +77,7 @@ def write(segmentation: Segmentation, path: Path, series: DicomSeries) -> None:
 
 def read(path: Path) -> Stored:
     """One layer for each segment, described by the fields that a .seg.nrrd would have."""
-    if not _is_seg(path):
+    if not is_seg(path):
         raise InputError(f"{path} is not a label file. Give a DICOM SEG, or a file that ends in {', '.join(READ)}.")
     with parsing(path, "a DICOM SEG"):
         seg = hd.seg.segread(path)
@@ -105,11 +105,11 @@ def read(path: Path) -> Stored:
 
 
 def check_replaceable(path: Path) -> None:
-    if path.exists() and not _is_seg(path):
+    if path.exists() and not is_seg(path):
         raise InputError(f"{path} exists and is not a DICOM SEG; it may be one of the scan's slices. Use another name.")
 
 
-def _is_seg(path: Path) -> bool:
+def is_seg(path: Path) -> bool:
     with parsing(path, "a DICOM SEG"):
         if not path.is_file() or not is_dicom(path):
             return False
