@@ -24,8 +24,8 @@ def ensure(*, network: bool) -> bool:
 
     listed = slicer.packaging.load_pyproject_dependencies(ROOT / "pyproject.toml")
     torch = next(requirement for requirement in listed if requirement.name == "torch")
-    missing = [each for each in listed if each is not torch and not _isInstalled(each.name)]
-    needsTorch = network and not _isInstalled(torch.name)
+    missing = [each for each in listed if each is not torch and not isInstalled(each.name)]
+    needsTorch = network and not isInstalled(torch.name)
     try:
         if missing:
             _install(missing)
@@ -43,7 +43,7 @@ def ensure(*, network: bool) -> bool:
     return bool(missing or needsTorch)
 
 
-def _isInstalled(name: str) -> bool:
+def isInstalled(name: str) -> bool:
     return any(importlib.metadata.distributions(name=name))
 
 

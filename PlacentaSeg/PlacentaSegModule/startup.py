@@ -8,7 +8,7 @@ from .scene.case import Case
 
 def onStartupCompleted() -> None:
     register()
-    slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndImportEvent, lambda caller, event: _followLoadedResults())
+    slicer.mrmlScene.AddObserver(slicer.vtkMRMLScene.EndImportEvent, onSceneLoaded)
 
 
 def register() -> None:
@@ -28,7 +28,7 @@ def register() -> None:
     )
 
 
-def _followLoadedResults() -> None:
+def onSceneLoaded(*_: object) -> None:
     """It is the panel that keeps tables in step with edits, so a scene with results needs one, even unseen."""
     if Case.all():
         slicer.modules.placentaseg.widgetRepresentation()

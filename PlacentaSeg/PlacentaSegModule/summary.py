@@ -22,8 +22,11 @@ def of(scan: Scan) -> str:
 
 def _richText(measured: dict[str, Any], detailed: int | None, *, named: bool) -> str:
     parts = []
-    for index, section in enumerate(measured["sections"]):
-        whole = index == detailed or "combined_ml" in section["values"]
+    # Every volume comes before the details, and the one over all views first.
+    for index, section in sorted(
+        enumerate(measured["sections"]), key=lambda each: (each[0] == detailed, not _isCombined(each[1]))
+    ):
+        whole = index == detailed or _isCombined(section)
         lines = [line for line in section["lines"] if whole or line[0] in _HEADLINES]
         if named:
             parts.append(_spanning(f"<b>{escape(section['name'])}</b>"))
@@ -32,6 +35,10 @@ def _richText(measured: dict[str, Any], detailed: int | None, *, named: bool) ->
         parts += [_row(*line) for line in lines[1:] if line[2]]
         parts += _omissions(lines)
     return f'<table width="100%" cellspacing="0" cellpadding="1">{"".join(parts)}</table>'
+
+
+def _isCombined(section: dict[str, Any]) -> bool:
+    return "combined_ml" in section["values"]
 
 
 def _row(key: str, name: str, value: str, note: str) -> str:

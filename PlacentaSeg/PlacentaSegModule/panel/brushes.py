@@ -69,6 +69,8 @@ class Brushes:
     def letGo(self) -> None:
         self.putDown()
         self._editor.setSegmentationNode(None)
+        # In a closing scene the editor puts off its updates, and a brush that still watches the views crashes Slicer.
+        self._editor.removeViewObservations()
 
     def undo(self) -> None:
         self._editor.undo()

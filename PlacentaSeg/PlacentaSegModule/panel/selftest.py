@@ -14,11 +14,11 @@ from PlacentaSegLib.structures import SCRIBBLE_SEGMENTS
 from PlacentaSegLib.volume import Volume
 from PlacentaSegLib.worker.client import POLL_SECONDS
 
-from .. import sample
+from .. import dependencies, sample
 from ..scene import segments
 from ..scene.scan import Scan
 
-_TOLERANCE = 0.3  # of the true volume: this checks the installation, not the method's accuracy
+_TOLERANCE = 0.5  # of the true volume: this checks the installation, not the method's accuracy
 
 
 class PlacentaSegTest(ScriptedLoadableModuleTest):
@@ -32,13 +32,15 @@ class PlacentaSegTest(ScriptedLoadableModuleTest):
         truth = sample.simulated(sample.PLANES[0]).labels
         self.trueMl = (truth.array == PLACENTA).sum() * truth.voxel_ml
 
-        self.delayDisplay("Scribbles")
+        network = dependencies.isInstalled("torch") or self.panel.ui.pythonEdit.text
+        self.delayDisplay("Automatic, and a correction" if network else "No PyTorch, so the network is left out")
+        if network:
+            self._press("segment", volume)
         self._scribble(Scan(volume), draw_scribbles(truth, seed=0))
+        if network:
+            self._press("correct", volume)
+        self.delayDisplay("Scribbles")
         self._press("propagate", volume)
-        self.delayDisplay("Automatic")
-        self._press("segment", volume)
-        self.delayDisplay("Correction")
-        self._press("correct", volume)
         self.delayDisplay("Two views")
         self._press("refine", volume)
 

@@ -84,11 +84,11 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
         super().onReload()
 
     def refresh(self) -> None:
+        self._watcher.follow()
         if slicer.mrmlScene.IsBatchProcessing():  # the watcher calls again at its end
             self._polling.stop()
             return
         self._listening = False
-        self._watcher.follow()
         if self.workflow.inUse and not choices.activeScan() and (volume := views.shownVolume()):
             with self.workflow.reporting():
                 self._switchTo(volume)

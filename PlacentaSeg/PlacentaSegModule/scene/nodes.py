@@ -14,13 +14,15 @@ FORMAT = "PlacentaSeg.Format"
 ROLE = "PlacentaSeg.Role"
 OWNER = "PlacentaSeg.Owner"
 
+_OWN_CLASSES = ("vtkMRMLDisplayableNode", "vtkMRMLTableNode", "vtkMRMLScriptedModuleNode")
+
 
 def ofClass(className: str) -> list[Node]:
     return slicer.util.getNodesByClass(className)
 
 
-def own(className: str = "vtkMRMLNode") -> list[Node]:
-    return [node for node in ofClass(className) if node.GetAttribute(ROLE)]
+def own(*classNames: str) -> list[Node]:
+    return [node for name in classNames or _OWN_CLASSES for node in ofClass(name) if node.GetAttribute(ROLE)]
 
 
 def checkFormat() -> None:
@@ -33,7 +35,7 @@ def checkFormat() -> None:
 
 
 def find(owner: Node, role: str) -> Node | None:
-    for node in ofClass("vtkMRMLStorableNode"):
+    for node in own():
         if node.GetAttribute(ROLE) == role and node.GetNodeReference(OWNER) is owner:
             return node
     return None
