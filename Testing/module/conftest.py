@@ -1,0 +1,27 @@
+import sys
+import traceback
+
+import pytest
+import slicer
+
+from PlacentaSegModule.logic import PlacentaSegLogic
+from Testing.standin.core import add_slice_views, application_logic
+
+
+@pytest.fixture(autouse=True)
+def scene(monkeypatch):
+    """An empty scene. Qt slots and VTK observers swallow exceptions, so any that they meet fails the test here."""
+    add_slice_views()
+    monkeypatch.setattr(slicer, "mrmlScene", application_logic().GetMRMLScene())
+    swallowed = []
+    monkeypatch.setattr(sys, "excepthook", lambda *error: swallowed.append("".join(traceback.format_exception(*error))))
+    yield slicer.mrmlScene
+    slicer.mrmlScene.Clear(False)
+    assert not swallowed, swallowed[0]
+
+
+@pytest.fixture(scope="package")
+def logic():
+    logic = PlacentaSegLogic()
+    yield logic
+    logic.close()
