@@ -12,8 +12,8 @@ from ..segmentation import Segmentation
 from ..volume import Floats, Volume
 
 # Limits on `Registration.match`, from simulated pairs of one person and of two.
-DIFFERENT_PEOPLE_BELOW = 0.45
-TRUSTED_FROM = 0.65
+DIFFERENT_PEOPLE_BELOW = 0.42
+TRUSTED_FROM = 0.6
 
 Bridge = Callable[[Floats], Floats]
 """Takes world points of one view to the same tissue in another."""

@@ -15,10 +15,12 @@ from .warp import Warp, values_at
 _VOXEL_MM = 2.8
 _SHADING_MM = 16  # slower changes of intensity differ between stacks, so they are taken out
 _NEAR_MM, _AROUND_MM = 12, 40
-_SAMPLES = 9000
+_SAMPLES = 7000
 _WEIGHTS = {"placenta": 1.0, "around": 0.2, "fetus": 0.04}  # the fetus moves between stacks
-_SEARCH_MM = 30
-_CONTROL_POINT_MM = 55
+_SEARCH_MM, _SEARCH_STEP_MM = 36, 9
+_SEARCH_BELOW = 0.7  # a rigid match under this may be a local optimum
+_COARSE_MM = 5
+_CONTROL_POINT_MM, _MOST_CELLS = 55, 3  # ITK's cost grows with the number of control points
 _LARGEST_BEND_MM = 9
 _LEAST_GAIN = 0.004
 _FEWEST_POINTS = 300
@@ -51,7 +53,9 @@ def register_views(fixed: Volume, labels: Volume, moving: Volume) -> Registratio
         return None
 
     best = Registration(Warp(), (), pair.match(Warp()))
-    for name, stage in (("rigid", pair.rigid), ("B-spline", pair.bspline)):
+    for name, stage in (("rigid", pair.rigid), ("search", pair.search), ("B-spline", pair.bspline)):
+        if name == "search" and best.match > _SEARCH_BELOW:
+            continue
         try:
             warp = stage(best.warp)
         except RuntimeError:  # ITK gives up when the stacks slide out of each other
@@ -73,6 +77,7 @@ class _Pair:
         self._centre = self._points[self._near].mean(axis=0)
         self._chance = np.random.default_rng(0).random(len(self._points))
         self._images = _as_itk(fixed), _as_itk(moving)
+        self._coarse = _blurred(fixed, _COARSE_MM), _blurred(moving, _COARSE_MM)
 
     def overlaps(self) -> bool:
         return np.count_nonzero(depth_in_grid(self._moving, self._points[self._near]) > 0) >= _FEWEST_POINTS
@@ -86,24 +91,43 @@ class _Pair:
         a, b = self._fixed.array.ravel()[held_out[inside]], values_at(self._moving, points[inside])
         return float(np.corrcoef(a, b)[0, 1]) if a.std() and b.std() else 0.0
 
+    def search(self, start: Warp) -> Warp:
+        """A rigid fit from the best of a lattice of shifts, for a mother who moved far between the stacks."""
+        chosen = np.flatnonzero(self._samples(Warp(), 600))
+        steps = np.arange(-_SEARCH_MM, _SEARCH_MM + 1, _SEARCH_STEP_MM)
+        shifts = np.stack(np.meshgrid(steps, steps, steps), axis=-1).reshape(-1, 1, 3)
+        points = (self._points[chosen] + shifts).reshape(-1, 3)
+        seen = values_at(self._coarse[1], points) * (depth_in_grid(self._moving, points) > 0)
+        seen = seen.reshape(len(shifts), -1)
+        scores = seen @ self._coarse[0].array.ravel()[chosen] / (np.linalg.norm(seen, axis=1) + 1e-6)
+        shifted = np.eye(4)
+        shifted[:3, 3] = shifts[scores.argmax(), 0]
+        return self.rigid(Warp(shifted))
+
     def rigid(self, start: Warp) -> Warp:
+        """`start` is a shift."""
         transform = sitk.Euler3DTransform()
         transform.SetCenter(self._centre.tolist())
-        for blur_mm, step_mm, samples in ((6, 4, _SAMPLES // 4), (0, 1, _SAMPLES // 2)):
+        transform.SetTranslation(start.rigid[:3, 3].tolist())
+        for images, step_mm, samples in (
+            (map(_as_itk, self._coarse), 4, _SAMPLES // 4),
+            (self._images, 1, _SAMPLES // 2),
+        ):
             method = self._method(self._samples(Warp(_matrix(transform)), samples))
             method.SetOptimizerAsRegularStepGradientDescent(step_mm, step_mm / 16, 40, gradientMagnitudeTolerance=1e-9)
             method.SetOptimizerScales([70.0**2] * 3 + [1] * 3)  # a radian moves the placenta by about 70 mm
             method.SetInitialTransform(transform, inPlace=True)
-            method.Execute(*(_as_itk(_blurred(volume, blur_mm)) for volume in (self._fixed, self._moving)))
+            method.Execute(*images)
         return Warp(_matrix(transform))
 
     def bspline(self, start: Warp) -> Warp:
         samples = self._samples(start, _SAMPLES)
         box = bounding_box(samples, 1)
         region = self._fixed.cropped(box)
-        mesh = np.maximum(np.rint(region.shape * region.spacing / _CONTROL_POINT_MM), 1).astype(int)
+        mesh = np.clip(np.rint(region.shape * region.spacing / _CONTROL_POINT_MM), 1, _MOST_CELLS).astype(int)
         transform = sitk.BSplineTransformInitializer(_as_itk(region), mesh.tolist())
         method = self._method(samples)
+        method.SetMetricAsMeanSquares()  # half the work of correlation, and the detail has one scale already
         method.SetMovingInitialTransform(sitk.AffineTransform(start.rigid[:3, :3].ravel(), start.rigid[:3, 3]))
         method.SetOptimizerAsLBFGSB(
             1e-9, 12, maximumNumberOfFunctionEvaluations=18, lowerBound=-_LARGEST_BEND_MM, upperBound=_LARGEST_BEND_MM
@@ -136,7 +160,7 @@ class _Pair:
 
 
 def _detail(image: Volume) -> Volume:
-    """The image on a coarser grid with right angles, less its shading."""
+    """The image on a coarser grid with right angles, less its shading and at one contrast throughout."""
     smooth = _blurred(image.with_array(normalised(image.array, (0.5, 99.5))), 0.45 * _VOXEL_MM)
     left, _, right = np.linalg.svd(image.affine[:3, :3] / image.spacing)
     extent = (np.array(image.shape) - 1) * image.spacing
@@ -147,7 +171,9 @@ def _detail(image: Volume) -> Volume:
         smooth.array, np.linalg.inv(image.affine) @ affine, output_shape=tuple(shape), order=1, mode="nearest"
     )
     coarse = Volume(np.sqrt(values), affine)
-    return coarse.with_array(coarse.array - _blurred(coarse, _SHADING_MM).array)
+    detail = coarse.array - _blurred(coarse, _SHADING_MM).array
+    energy = _blurred(coarse.with_array(detail * detail), _SHADING_MM).array
+    return coarse.with_array(detail / np.sqrt(energy + 0.1 * energy.mean() + 1e-9))
 
 
 def _blurred(volume: Volume, sigma_mm: float) -> Volume:

@@ -44,9 +44,10 @@ class Fetus:
         self.trunk = Ellipsoid(self._place(_TRUNK), _TRUNK_RADII * self._size, self._turn)
         self._folds = Texture(rng, rng.uniform(14, 24))
         self._fold_mm = float(np.interp(weeks, (20, 36), (0.3, 2.2)))
-        self._brain_gap_mm = rng.uniform(0.8, 5)
+        self._brain_gap_mm = rng.uniform(0.8, 6)
         self._cord_mm = float(np.interp(weeks, (16, 36), (4, 8.5)))
-        self._detail, self._detail_above = Texture(rng, self._size * rng.uniform(0.25, 0.5)), rng.uniform(0.7, 1.8)
+        self._detail, self._detail_above = Texture(rng, self._size * rng.uniform(0.25, 0.5)), rng.uniform(0.5, 1.6)
+        self._limb_sets = rng.integers(1, 3)  # a second set stands in for the clutter of hands, feet and movement
         self._sac = sac
 
     def depth(self, points: Floats) -> Floats:
@@ -55,7 +56,8 @@ class Fetus:
 
     def paint(self, canvas: Canvas, within: Array, rng: Generator) -> None:
         """`rng` draws what moves between stacks: the limbs, the cord and the turn of the head."""
-        for solid, layers in (*self._cord(rng), *self._limbs(rng)):
+        limbs = [limb for _ in range(self._limb_sets) for limb in self._limbs(rng)]
+        for solid, layers in (*self._cord(rng), *limbs):
             canvas.paint(solid, layers, within)
         flesh = ((0, T.FETAL_SKIN), (self._skin_mm, T.FETAL_BODY))
         canvas.paint(Capsule(self.head.centre, self.trunk.centre, 0.5 * self._size), flesh, within)
@@ -72,7 +74,9 @@ class Fetus:
                 (T.FETAL_GUT, detail > self._detail_above + 0.3, T.FETAL_FLUID),
                 (T.FETAL_GUT, dark, T.FETAL_LIVER),
                 (T.FETAL_LUNG, detail < -2, T.FETAL_LIVER),
-                (T.FETAL_BRAIN, detail < -1.7, T.FETAL_CORTEX),
+                (T.FETAL_BRAIN, detail < -1.4, T.FETAL_CORTEX),
+                (T.FETAL_BRAIN, detail > self._detail_above + 0.6, T.FETAL_FLUID),
+                (T.FETAL_LIVER, detail > self._detail_above + 0.9, T.FETAL_GUT),
             ):
                 part.fill((part.tissue == tissue) & where, becomes)
 
@@ -106,7 +110,7 @@ class Fetus:
                 (((0.8, 0, 0.2), (1.0, 0.7, -0.6), (0.55, 1.3, 0.3), (0.3, 1.4, 0.8)), (0.33, 0.26, 0.19, 0.2)),
                 (((0.5, 0, -1.8), (0.7, 1.4, -1.0), (0.3, 1.3, -2.2), (0.2, 1.8, -2.0)), (0.52, 0.35, 0.22, 0.2)),
             ):
-                drift = np.cumsum(rng.normal(0, 0.22, (4, 3)) * [[0.2], [1], [1], [0.5]], axis=0)
+                drift = np.cumsum(rng.normal(0, 0.32, (4, 3)) * [[0.2], [1], [1], [0.5]], axis=0)
                 places = [self._place(joint) for joint in np.multiply(joints, (side, 1, 1)) + drift]
                 for (start, end), (wide, narrow) in zip(pairwise(places), pairwise(radii), strict=True):
                     layers = (

@@ -21,15 +21,15 @@ class Mother:
         self._back_y = self._spine_y - rng.uniform(55, 75)
         self._front_y = min(deep + rng.uniform(0, 25), self._spine_y + rng.uniform(100, 160))
         self._floor_z = -tall - rng.uniform(15, 65)
-        self._dome_z = max(self._floor_z + rng.uniform(340, 410), tall + 70)
+        self._dome_z = max(self._floor_z + rng.uniform(330, 400), tall + 60)
         self._side_x = rng.normal(0, 10)
         self._fat_mm, self._muscle_mm = log_uniform(rng, 5, 42), rng.uniform(3, 12)
-        self._gap_mm = log_uniform(rng, 1, 14) - 1
+        self._gap_mm = log_uniform(rng, 0.3, 14) - 0.3
         self._warp, self._warp_mm = Waves(rng, 170, channels=3), rng.uniform(1.5, 6)
         self._regions = Waves(rng, 120, channels=3, count=10)
         self._gut, self._gut_size = Tubes(rng, rng.uniform(45, 85)), rng.uniform(0.7, 1.7)
         self._gut_filling = Texture(rng, rng.uniform(35, 70))
-        self._vessels, self._vessel_size = Tubes(rng, rng.uniform(25, 50)), rng.uniform(0.12, 0.35)
+        self._vessels, self._vessel_size = Tubes(rng, rng.uniform(25, 50)), rng.uniform(0.12, 0.45)
         self._fibres = Texture(rng, rng.uniform(16, 35), stretch=(1, 1, 4))
         self._streak_width = rng.uniform(0.02, 0.2)
         self._muscle_groups = Waves(rng, rng.uniform(70, 120), channels=2, count=10)
@@ -159,9 +159,9 @@ class Mother:
         stomach = organ(-0.35, 65, 70, (50, 38, 50), 0.3)
         bubble = Ellipsoid(stomach.centre + stomach.radii * (0, 0.55, 0), stomach.radii * (0.7, 0.4, 0.7))
         kidney = wrapped((4, T.KIDNEY), (10, T.MEDULLA), (21, T.FLUID))
-        liver = organ(0.55, 40, 60, (80, 90, 95), 0.1)
+        liver = organ(0.55, 40, 60, (92, 100, 98), 0.12)
         return [
-            (liver, wrapped((2, T.LIVER))),
+            (liver, wrapped((1, T.LIVER))),
             (organ(0, 85, 40, (85, 38, 50), 0.15), ((0, T.LIVER),)),
             (organ(-0.72, 0, 60, (38, 60, 60), 0.22), wrapped((2, T.SPLEEN))),
             (stomach, wrapped((2, T.GUT_WALL), (rng.uniform(5, 11), T.FLUID if rng.random() < 0.6 else T.GUT_CONTENT))),

@@ -19,7 +19,7 @@ class Placenta:
         self._sac = sac
         pole = unit(np.multiply(SITES[site], (rng.choice([-1, 1]), 1, 1)) + rng.normal(0, 0.27, 3))
         self._poles = [pole]
-        self._half_angle = np.radians(rng.uniform(55, 88) - 12 * maturity)
+        self._half_angle = np.radians(rng.uniform(60, 90) - 12 * maturity)
         if two_lobes:
             apart = rng.uniform(1.7, 2.8)
             self._poles.append(np.cos(apart) * pole + np.sin(apart) * unit(np.cross(pole, rng.normal(size=3))))
@@ -33,14 +33,14 @@ class Placenta:
         self._size = self._size_for(share, rng)
 
         self._lobules = Texture(rng, rng.uniform(30, 60))
-        self._lobule_shade = rng.uniform(0, 0.08 + 0.3 * maturity)
+        self._lobule_shade = rng.uniform(0, 0.05 + 0.3 * maturity)
         self._septum_width = rng.uniform(0, 0.2) * (rng.random() < 0.15 + 0.7 * maturity)
         self._patches = Texture(rng, log_uniform(rng, 14, 45))
-        self._band_above = rng.uniform(2.2, 3.6) - 1.1 * maturity
-        self._lake_below = -(rng.uniform(2.1, 3.8) - 0.7 * maturity)
+        self._band_above = rng.uniform(2.5, 3.8) - 1.4 * maturity
+        self._lake_below = -(rng.uniform(2.3, 3.9) - 0.9 * maturity)
         self._specks, self._speck_above = Texture(rng, rng.uniform(6, 12)), rng.uniform(2.1, 3.5)
         self._gradient = rng.normal(0, 0.005)
-        self._plate_mm = rng.uniform(0.3, 1.8)
+        self._plate_mm = rng.uniform(0, 1.6)
         self._surface_vessels, self._vessel_size = Tubes(rng, rng.uniform(25, 45)), rng.uniform(0.1, 0.55)
 
     def depth(self, points: Floats, sac_depth: Floats, size: float | None = None) -> Floats:

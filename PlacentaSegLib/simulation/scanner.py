@@ -160,7 +160,10 @@ def _plan_grid(rng: Generator, subject: Subject, protocol: Protocol, placement: 
         middle, radii = np.zeros(3), 1.15 * subject.uterus.sac.radii + 12
     else:
         low, high = subject.mother.extent
-        middle, radii = low + (high - low) * rng.uniform((0.4, 0.4, 0), (0.6, 0.6, 1)), np.full(3, 100.0)
+        middle, radii = (
+            low + (high - low) * np.array([*rng.uniform(0.4, 0.6, 2), rng.beta(0.9, 0.65) * 0.9]),
+            np.full(3, 100.0),
+        )
     half_extent = placement.half_extent(radii, directions) + np.array([protocol.margin_mm] * 2 + [protocol.slice_mm])
     shape = np.array(protocol.shape or np.ceil(2 * half_extent / spacing), int)
     affine = np.eye(4)

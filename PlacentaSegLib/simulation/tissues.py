@@ -34,6 +34,7 @@ class Tissue(IntEnum):
     FIBROID = auto()
     CERVIX = auto()
     WALL = auto()
+    WALL_BED = auto()
     WALL_VEIN = auto()
     WALL_LINE = auto()
     PLACENTA = auto()
@@ -71,7 +72,7 @@ _SIGNALS = {
     T.GUT_CONTENT: ((0.2, 0.8), (0.25, 0.8), 0.4),
     T.FAECES: ((0.02, 0.25), (0.02, 0.3), 0.6),
     T.LIVER: ((0.07, 0.4), (0.18, 0.5), 0.1),
-    T.LIVER_VESSEL: ((0.05, 0.8), (0.55, 0.95), 0.2),
+    T.LIVER_VESSEL: ((0.05, 0.9), (0.55, 0.95), 0.2),
     T.SPLEEN: ((0.2, 0.75), (0.3, 0.65), 0.1),
     T.KIDNEY: ((0.3, 0.85), (0.35, 0.7), 0.12),
     T.MASS: ((0.1, 0.8), (0.15, 0.8), 0.3),
@@ -81,7 +82,7 @@ _SIGNALS = {
     T.AMNIOTIC_FLUID: ((0.85, 1.1), (0.8, 1.1), 0.04),
     T.CORD: ((0.35, 0.85), (0.4, 0.8), 0.2),
     T.CORD_VESSEL: ((0.04, 0.3), (0.25, 0.65), 0.2),
-    T.FETAL_BODY: ((0.13, 0.45), (0.22, 0.5), 0.3),
+    T.FETAL_BODY: ((0.13, 0.5), (0.22, 0.5), 0.4),
     T.FETAL_BONE: ((0.04, 0.2), (0.08, 0.25), 0.2),
     T.FETAL_FLUID: ((0.8, 1.1), (0.75, 1.05), 0.05),
     T.FETAL_BRAIN: ((0.4, 0.78), (0.42, 0.72), 0.12),
@@ -119,13 +120,15 @@ class Appearance:
         wall_ratio = (
             rng.uniform(0.88, 1.25) if traits.bright_wall else rng.uniform(0.4 + 0.25 * max(maturity, ssfp), 0.98)
         )
-        level[T.PLACENTA], texture[T.PLACENTA] = placenta, rng.uniform(0.015, 0.07 + 0.09 * maturity)
+        level[T.PLACENTA], texture[T.PLACENTA] = placenta, rng.uniform(0.015, 0.06 + 0.1 * maturity)
         level[T.PLACENTAL_BAND] = placenta * rng.uniform(0.25, 0.75)
         level[T.PLACENTAL_LAKE] = min(placenta * rng.uniform(1.2, 1.9), 0.95)
         level[T.CHORIONIC_PLATE] = placenta * rng.uniform(0.4, 1)
         level[T.WALL], texture[T.WALL] = placenta * wall_ratio, rng.uniform(0.04, 0.2)
-        level[T.WALL_LINE] = min(level[T.WALL], placenta) * rng.uniform(0.35, 0.9)
-        level[T.WALL_VEIN] = min(level[T.WALL] * rng.uniform(1.1, 1.9), 0.95)
+        level[T.WALL_BED] = placenta * rng.uniform(0.88, 1.2) if rng.random() < 0.6 else level[T.WALL]
+        texture[T.WALL_BED] = rng.uniform(0.06, 0.22)
+        level[T.WALL_LINE] = min(level[T.WALL], 0.8 * placenta) * rng.uniform(0.4, 1)
+        level[T.WALL_VEIN] = min(level[T.WALL_BED] * rng.uniform(1.1, 1.7), 0.95)
         if ssfp and rng.random() < 0.75:  # fat opposes water, so voxels that hold both go black
             level[[T.FAT, T.INNER_FAT]] *= -1
 

@@ -9,13 +9,14 @@ from ..segmentation import CAVITY, PLACENTA
 from ..volume import Floats, Labels
 from .canvas import Canvas, Capsule, Ellipsoid
 from .fetus import Fetus
-from .fields import Texture, Tubes, Waves, apply, length, log_uniform, random_turn, smooth_max, unit
+from .fields import Waves, apply, length, log_uniform, random_turn, smooth_max, unit
 from .placenta import Placenta
 from .tissues import Tissue as T
 from .traits import Traits
+from .wall import Wall
 
 _WEEKS = (16, 20, 24, 28, 32, 36, 40)
-_FETUS_ML = (120, 300, 600, 1080, 1700, 2400, 3000)
+_FETUS_ML = (110, 270, 530, 950, 1500, 2100, 2600)
 _FLUID_ML = (200, 380, 600, 750, 800, 750, 550)
 _PLACENTA_ML = (130, 260, 400, 550, 690, 820, 920)
 
@@ -27,29 +28,22 @@ class Uterus:
             float(np.interp(traits.weeks, _WEEKS, table)) for table in (_FETUS_ML, _FLUID_ML, _PLACENTA_ML)
         )
         placenta_ml *= log_uniform(rng, 0.65, 1.5) * fetuses**0.7
-        cavity_ml = placenta_ml + (fetus_ml + fluid_ml * log_uniform(rng, 0.2, 1.8)) * fetuses**0.85
+        cavity_ml = placenta_ml + (fetus_ml + fluid_ml * log_uniform(rng, 0.2, 1.7)) * fetuses**0.85
         shape = np.array([rng.uniform(0.9, 1.35), rng.uniform(0.42 + 0.25 * maturity, 1), rng.uniform(1.05, 1.5)])
         self.sac = Ellipsoid((0, 0, 0), shape * np.cbrt(cavity_ml * 750 / np.pi / shape.prod()))
         self._pear, self._drape = rng.uniform(-0.05, 0.28), rng.uniform(-0.05, 0.35)
-        self._spine_dent = rng.uniform(0, 0.35)
+        self._spine_dent = rng.uniform(0, 0.5)
         self._warp, self._warp_mm = (
             Waves(rng, 2.2 * self.sac.reach, channels=3),
             rng.uniform(0.02, 0.08) * self.sac.reach,
         )
         self._placenta = Placenta(rng, self.sac, placenta_ml / cavity_ml, traits.site, traits.two_lobes, maturity)
 
-        self.wall_mm = (rng.uniform(9, 16) if traits.thick_wall else rng.uniform(3.5, 9)) * (1 - 0.55 * maturity)
-        self._wall_waves, self._wall_unevenness = Waves(rng, 130, channels=3), rng.uniform(0.1, 0.4)
-        self._bed_mm = rng.uniform(-0.4, 0.45) * self.wall_mm + rng.uniform(0, 3)
-        self._layers, self._layer_shade = Texture(rng, rng.uniform(14, 32)), rng.uniform(0.03, 0.28)
-        self._vessels, self._vessel_size = Tubes(rng, rng.uniform(18, 40)), rng.uniform(0.1, 0.6)
-        self._vein_above = rng.uniform(0.5, 2.5)
-        self._inner_line_mm, self._outer_line_mm = rng.uniform(0.2, 2), rng.uniform(0, 2)
-        self._bed_shade = rng.uniform(-0.1, 0.45)
+        self._wall = Wall(rng, traits)
+        self.wall_mm = self._wall.thickness_mm
         self._contractions = [
-            self._on_wall(rng, 0.5, 1.15, 0.2, 0.5) for _ in range(rng.poisson(0.8 - 0.65 * maturity))
+            self._on_wall(rng, 0.55, 1.3, 0.2, 0.5) for _ in range(rng.poisson(0.95 - 0.8 * maturity))
         ]
-        self._contraction_shade = rng.uniform(-0.8, -0.1)
         self._fibroids = [self._fibroid(rng) for _ in range(rng.integers(1, 4) * traits.fibroids)]
         self._swirls, self._swirl_shade = Waves(rng, rng.uniform(35, 80), count=12), max(rng.normal(0.05, 0.3), 0)
 
@@ -91,27 +85,12 @@ class Uterus:
         pressing = np.minimum(fetal_depth + 0.5 - 30 * bed, dented + 14)
         cavity_depth = smooth_max(dented, pressing, 8)
 
-        thickness, inner_line, vascularity = self._wall_waves(points)
-        wall_mm = np.maximum((self.wall_mm + self._bed_mm * bed) * np.exp(self._wall_unevenness * thickness), 1.5)
-        outer_depth = smooth_max(np.maximum(cavity_depth, sac_depth) + wall_mm, fibroid + 2, 8)
+        outer_depth = np.maximum(cavity_depth, sac_depth) + self._wall.thickness_at(points, bed)
+        outer_depth = smooth_max(outer_depth, fibroid + 2, 8)
         ball = self.sac.to_ball(straight)
         footprint = self.sac.from_ball(ball / length(ball))
-        # Stretching depth makes patterns in the wall thin and parallel to it.
-        layered = footprint * (1 - 3 * cavity_depth / length(footprint))
-
         in_wall, in_cavity = (outer_depth > 0) & (cavity_depth <= 0), cavity_depth > 0
-        layers, contracted = self._layers(layered), np.clip(contraction / 8 + 0.6, 0, 1)
-        canvas.fill(in_wall, T.WALL)
-        shade = (self._layer_shade * layers + self._bed_shade * (bed - 0.6) + 0.12 * vascularity) * (
-            1 - 0.5 * contracted
-        )
-        np.copyto(canvas.shade, shade + self._contraction_shade * contracted, where=in_wall)
-        vascular = in_wall & (contracted < 0.7)
-        canvas.fill(vascular & (layers + 0.5 * (vascularity + bed) > self._vein_above + 0.5), T.WALL_VEIN)
-        vessels = self._vessels(0.5 * (layered + points)) < self._vessel_size * (0.5 + 0.6 * bed + 0.3 * vascularity)
-        canvas.fill(vascular & vessels, T.BLOOD)
-        lines = cavity_depth > -self._inner_line_mm * (1 + 0.45 * inner_line + 0.25 * layers)
-        canvas.fill(in_wall & (lines | (outer_depth < self._outer_line_mm)), T.WALL_LINE)
+        self._wall.paint(canvas, in_wall, (cavity_depth, outer_depth), footprint, bed, contraction)
         canvas.fill_layers(fibroid, ((0, T.WALL_LINE), (1.5, T.FIBROID)), in_wall)
 
         canvas.fill(in_cavity, T.AMNIOTIC_FLUID)
@@ -121,7 +100,7 @@ class Uterus:
         in_placenta = in_cavity & (placenta_depth > 0)
         free = in_cavity & ~in_placenta
         if self._membrane is not None:
-            canvas.fill(free & (np.abs(apply(self._membrane, points)[0] + 9 * thickness) < 0.6), T.CHORIONIC_PLATE)
+            canvas.fill(free & (np.abs(apply(self._membrane, straight)[0]) < 0.6), T.CHORIONIC_PLATE)
         canvas.fill(free & (bed > 0.1) & self._placenta.surface_vessels(points, placenta_depth), T.CORD_VESSEL)
         for fetus in self._fetuses:
             fetus.paint(fetal, free, rng)

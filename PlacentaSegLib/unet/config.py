@@ -42,6 +42,11 @@ class Blocks:
     """How much more a block's middle slice counts than its outer ones, where blocks overlap."""
     mirror: bool = True
 
+    @property
+    def weights(self) -> list[float]:
+        half = (self.slices - 1) / 2
+        return [self.centre_weight ** (1 - ((index - half) / max(half, 1)) ** 2) for index in range(self.slices)]
+
 
 @dataclass(frozen=True)
 class Plausibility:

@@ -28,9 +28,7 @@ def predict(
     count, rows, columns = image.shape
     weight, multiple = next(network.parameters()), config.architecture.size_multiple
     padded = functional.pad(torch.tensor(image), (0, -columns % multiple, 0, -rows % multiple)).to(weight)
-    from_middle = np.abs(np.linspace(-1, 1, config.blocks.slices))
-    shares = (config.blocks.centre_weight ** (1 - from_middle**2)).tolist()
-    indices = block_indices(count, step, config.blocks)
+    shares, indices = config.blocks.weights, block_indices(count, step, config.blocks)
     mirrors = ((), (-1,))[: 1 + config.blocks.mirror]
     totals = torch.zeros((len(mirrors), CLASSES, count, rows, columns), device=weight.device)
     for first in range(0, len(indices), batch):

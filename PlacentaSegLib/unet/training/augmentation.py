@@ -39,19 +39,26 @@ def _crop_grid(block: Example, recipe: Recipe, rng: Generator) -> Tensor:
     matrix = np.diag([rng.choice([-1.0, 1.0]), 1])
     if not recipe.mirror_only:
         angle = rng.integers(4) * np.pi / 2
-        if rng.random() < 0.6:
+        if rng.random() < 0.45:
             angle += rng.normal(0, 0.3)
             matrix *= np.exp(rng.normal(0, 0.1) + rng.normal(0, 0.08, 2))
         matrix = matrix @ np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
     slack = np.maximum(size - crop, 0)
     shift = rng.integers(0, slack + 1) - slack / 2
     theta = np.column_stack([matrix * crop, 2 * shift]) / size[:, None]
-    return functional.affine_grid(torch.tensor(theta, dtype=torch.float32)[None], [1, 1, crop, crop], False)
+    grid = functional.affine_grid(torch.tensor(theta, dtype=torch.float32)[None], [1, 1, crop, crop], False)
+    if not recipe.mirror_only and rng.random() < 0.5:
+        bends = torch.tensor(rng.normal(0, rng.uniform(0, 0.045), (1, 2, 7, 7)), dtype=torch.float32)
+        grid += functional.interpolate(bends, (crop, crop), mode="bicubic").movedim(1, -1)
+    return grid
 
 
 def _other_intensities(image: Tensor, rng: Generator) -> Tensor:
     shading = torch.tensor(rng.normal(0, rng.uniform(0, 0.22), (1, 1, 4, 4)), dtype=torch.float32)
     image = image * functional.interpolate(shading, image.shape[-2:], mode="bicubic").exp()
+    if rng.random() < 0.4:  # resampling only ever blurs
+        image += rng.uniform(0, 1.2) * (image - functional.avg_pool2d(image, 3, 1, 1))
+    image = image.clamp(min=0)
     gain = rng.uniform(1.2, 2) if rng.random() < 0.15 else np.exp(rng.normal(0, 0.14))
     image = (image * gain + 1e-4) ** float(np.exp(rng.normal(0, 0.18))) - rng.uniform(0, 0.04)
     if rng.random() < 0.4:

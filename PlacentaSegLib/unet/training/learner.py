@@ -14,7 +14,7 @@ from .source import TISSUE_CLASSES
 _TISSUE_WEIGHT = 0.4
 _WARM_UP = 0.02
 _DECAY_FROM = 0.3
-_FROZEN_NORM_FROM = 0.8  # batches are small, so the last steps adapt to the statistics that inference uses
+_FROZEN_NORM_FROM = 0.6  # batches are small, so the last steps adapt to the statistics that inference uses
 
 
 def loss(logits: Tensor, target: Tensor, cross_entropy: float) -> Tensor:

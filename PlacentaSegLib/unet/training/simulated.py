@@ -17,7 +17,7 @@ _VALIDATION_SEEDS = range(1_000_000, 1_000_080)
 _SEEDS_PER_RUN = 10_000_000
 _REUSE = 6  # simulating a block costs more than learning from it, so each is shown about this often
 _POOL = 300
-_NOT_PREGNANT = 0.14
+_NOT_PREGNANT = 0.15
 _GROUPS = (
     (T.AIR,),
     (T.FAT, T.INNER_FAT),
@@ -27,7 +27,7 @@ _GROUPS = (
     (T.LIVER, T.LIVER_VESSEL),
     (T.SPLEEN, T.KIDNEY, T.MEDULLA),
     (T.FIBROID, T.CERVIX),
-    (T.WALL, T.WALL_VEIN),
+    (T.WALL, T.WALL_BED, T.WALL_VEIN),
     (T.WALL_LINE, T.BLOOD),
     (T.PLACENTA, T.PLACENTAL_BAND, T.PLACENTAL_LAKE, T.CHORIONIC_PLATE),
     (T.AMNIOTIC_FLUID,),
@@ -61,20 +61,20 @@ class SimulatedSource:
         subject, protocol = Subject(seed, pregnant=rng.random() > _NOT_PREGNANT), Protocol.random(rng)
         radii = subject.uterus.sac.radii if subject.uterus else np.full(3, 50.0)
         radius = radii[("sagittal", "coronal", "axial").index(protocol.plane)]
-        reach = radius + (110 if rng.random() < 0.1 else 10)
+        reach = radius + (110 if rng.random() < 0.08 else 5)
         simulated = scan(
             subject,
             Protocol(
                 plane=protocol.plane,
                 contrast=protocol.contrast,
-                pixel_mm=(settings.pixel_mm or protocol.pixel_mm) * rng.uniform(0.9, 1.12),
+                pixel_mm=(settings.pixel_mm or protocol.pixel_mm) * rng.uniform(0.88, 1.2),
                 slice_mm=protocol.slice_mm * settings.slice_step(protocol.slice_mm) * rng.uniform(0.95, 1.15),
                 thickness_mm=protocol.slice_mm,
                 tilt_degrees=protocol.tilt_degrees,
                 margin_mm=0,
                 motion_mm=1.5 * protocol.motion_mm,
                 shape=(self._pixels, self._pixels, self._config.blocks.slices),
-                offset_mm=(rng.normal(0, 25), rng.normal(0, 25), rng.uniform(-reach, reach)),
+                offset_mm=(rng.normal(0, 32), rng.normal(0, 32), rng.uniform(-reach, reach)),
             ),
         )
         # A block with nothing bright in it stays dark, as it would inside a whole stack.

@@ -1,0 +1,56 @@
+import os
+
+import pytest
+import safetensors
+import safetensors.torch
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from PlacentaSegLib.errors import InputError
+from PlacentaSegLib.unet.model_file import SHIPPED, load_model, save_model
+
+
+def test_the_shipped_model_is_small_and_saw_only_simulation():
+    assert SHIPPED.stat().st_size < 10e6
+    assert {stage["data"] for stage in load_model(SHIPPED).config.stages} == {"simulated"}
+
+
+def test_a_model_round_trips(tmp_path):
+    model = load_model(SHIPPED)
+    save_model(model.network, model.config, tmp_path / "kopie é.safetensors")
+    again = load_model(tmp_path / "kopie é.safetensors")
+    assert (again.config, again.checksum) == (model.config, model.checksum)
+
+
+@given(st.floats(0, 0.999), st.booleans())
+def test_a_model_cut_short_or_with_a_changed_byte_is_refused(tmp_path_factory, place, cut):
+    content, path = bytearray(SHIPPED.read_bytes()), tmp_path_factory.getbasetemp() / "damaged"
+    index = int(place**4 * len(content))
+    content[index] ^= 0xFF
+    path.write_bytes(content[:index] if cut else content)
+    with pytest.raises(InputError, match=r"damaged|not a PlacentaSeg"):
+        load_model(path)
+
+
+def test_a_pickle_is_refused_without_running_it(tmp_path):
+    class MakesAFolder:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "ran"),)
+
+    torch.save(MakesAFolder(), tmp_path / "model.pt")
+    with pytest.raises(InputError, match="not a PlacentaSeg model"):
+        load_model(tmp_path / "model.pt")
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("header", "message"), [(None, "not a PlacentaSeg"), ({"placentaseg": "99"}, "Upgrade")])
+def test_a_foreign_or_later_model_is_named_as_such(tmp_path, header, message):
+    safetensors.torch.save_file({"weight": torch.ones(2)}, tmp_path / "other", header)
+    with pytest.raises(InputError, match=message):
+        load_model(tmp_path / "other")
+
+
+def test_a_missing_model_is_named(tmp_path):
+    with pytest.raises(InputError, match="does not exist"):
+        load_model(tmp_path / "nothing")
