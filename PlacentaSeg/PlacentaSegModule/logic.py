@@ -67,7 +67,8 @@ class PlacentaSegLogic:
     ) -> Outcome:
         """From the panel's scribbles, or from the placenta and background segments of any segmentation node."""
         scan = Scan(volume)
-        self._run(jobs.propagate(scan, _marks(scan, scribbles, segmentIDs), slices or scan.bounds()))
+        marks = _marks(scan, scribbles, segmentIDs)
+        self._run(jobs.propagate(scan, marks, slices or scan.bounds(marks)))
         return self.measure(volume)
 
     def correct(

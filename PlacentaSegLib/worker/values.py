@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..errors import InputError
 from ..segmentation import Notice
-from ..slicseg.parameters import DEFAULT_GUIDE, Guide, Refinement
+from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES, PRESETS, REFINEMENTS, Guide, Refinement
 from ..volume import Volume
+
+OPTIONS = {"device": ("auto", "cpu", "cuda", "mps"), "preset": tuple(PRESETS), "refine": REFINEMENTS, "guide": GUIDES}
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,11 @@ class Settings:
     preset: str = "default"
     refine: Refinement = "3d"
     guide: Guide = DEFAULT_GUIDE
+
+    def __post_init__(self) -> None:
+        for name, options in OPTIONS.items():
+            if getattr(self, name) not in options:
+                raise InputError(f"There is no {name} called {getattr(self, name)!r}. Choose one of {options}.")
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,9 @@ import traceback
 import pytest
 import slicer
 
+from PlacentaSegModule import sample
 from PlacentaSegModule.logic import PlacentaSegLogic
+from Testing.module import cases
 from Testing.standin.core import add_slice_views, application_logic
 
 
@@ -18,6 +20,12 @@ def scene(monkeypatch):
     yield slicer.mrmlScene
     slicer.mrmlScene.Clear(False)
     assert not swallowed, swallowed[0]
+
+
+@pytest.fixture
+def small_sample(monkeypatch):
+    scans = {plane: cases.simulated(plane) for plane in sample.PLANES}
+    monkeypatch.setattr(sample, "simulated", scans.get)
 
 
 @pytest.fixture(scope="package")

@@ -23,7 +23,10 @@ sys.path.append(packages)
 from standin.application import start
 desktop = start()
 sys.path.insert(0, modules)
-import PlacentaSeg, PlacentaSegLib, slicer
+import slicer
+later = {name: vars(slicer).pop(name) for name in dir(slicer) if "Markups" in name or "Segment" in name}
+import PlacentaSeg, PlacentaSegLib
+vars(slicer).update(later)  # Slicer's own modules may load after this one
 
 about = SimpleNamespace()
 PlacentaSeg.PlacentaSeg(about)

@@ -89,7 +89,7 @@ class User:
 
     def click_slice(self, name, index):
         scan = self.scan
-        self.click(name, scan.worldImage.to_world([*np.array(scan.image.shape[:2]) / 2, index]))
+        self.click(name, scan.worldImage.to_world([*np.subtract(scan.image.shape[:2], 1) / 2, index]))
 
     def paint(self, brush, mask):
         """One stroke over the voxels of `mask`, applied as the Paint and Erase effects apply theirs."""

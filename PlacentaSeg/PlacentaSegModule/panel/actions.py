@@ -43,7 +43,7 @@ class Actions:
         self._start(lambda: jobs.automatic(scan, scan.bounds()), _segmented, network=True)
 
     def propagate(self, scan: Scan) -> None:
-        self._start(lambda: jobs.propagate(scan, scan.scribbles(), scan.bounds()), _segmented)
+        self._start(lambda: jobs.propagate(scan, scan.scribbles(), scan.bounds(scan.scribbles())), _segmented)
 
     def correct(self, scan: Scan) -> None:
         self._start(lambda: jobs.correct(scan, scan.scribbles()), _segmented)

@@ -5,6 +5,8 @@ from typing import Any
 
 import qt
 
+from PlacentaSegLib.worker.values import OPTIONS
+
 from .. import summary
 from ..guidance import Guidance
 from ..scene import choices, surfaces
@@ -14,9 +16,6 @@ from ..scene.result import Result
 from ..scene.scan import Scan
 from ..workflow import Workflow
 from .brushes import BRUSHES, Brushes
-
-CHOICES = ("device", "preset", "refine", "guide")
-"""The settings that have a combo box."""
 
 
 class Display:
@@ -59,7 +58,7 @@ class Display:
 
     def showSettings(self) -> None:
         settings = choices.settings()
-        for name in CHOICES:
+        for name in OPTIONS:
             getattr(self._ui, f"{name}Combo").currentText = getattr(settings, name)
         if not self._ui.modelEdit.modified:  # or else the user is typing
             _showText(self._ui.modelEdit, settings.model)

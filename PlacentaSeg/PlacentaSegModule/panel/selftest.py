@@ -18,7 +18,7 @@ from .. import dependencies, sample
 from ..scene import segments
 from ..scene.scan import Scan
 
-_TOLERANCE = 0.5  # of the true volume: this checks the installation, not the method's accuracy
+_TOLERANCE = 0.35  # of the true volume: this checks the installation, not the method's accuracy
 
 
 class PlacentaSegTest(ScriptedLoadableModuleTest):

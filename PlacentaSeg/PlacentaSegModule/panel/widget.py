@@ -10,8 +10,8 @@ import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from PlacentaSegLib.slicseg.parameters import GUIDES, PRESETS, REFINEMENTS
 from PlacentaSegLib.worker.client import POLL_SECONDS
+from PlacentaSegLib.worker.values import OPTIONS
 
 from .. import guidance, resourcePath, startup
 from ..logic import PlacentaSegLogic
@@ -23,11 +23,10 @@ from ..workflow import Workflow
 from . import dialogs
 from .actions import Actions
 from .brushes import BRUSHES, Brushes
-from .display import CHOICES, Display
+from .display import Display
 
 PYTHON_SETTING = "PlacentaSeg/Python"  # never in the scene: a scene from elsewhere must not choose a program to run
 
-_OPTIONS = {"device": ("auto", "cpu", "cuda", "mps"), "preset": tuple(PRESETS), "refine": REFINEMENTS, "guide": GUIDES}
 _KEYS = {"1": "placenta", "2": "background", "3": "erase", "Z": "undo", "Ctrl+Z": "undo", "Y": "redo", "Ctrl+Y": "redo"}
 _BUTTONS = {action: action for action in guidance.ACTIONS if action not in ("brushes", "history")}
 _BUTTONS |= dict.fromkeys(BRUSHES, "brushes") | {"undo": "history", "redo": "history"}
@@ -75,6 +74,7 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
             shortcut.enabled = False
             shortcut.deleteLater()
         self._shortcuts = []
+        self.ui.segmentEditor.deleteLater()  # after a reload it would paint every stroke a second time
         self.logic.close()
 
     def onReload(self) -> None:
@@ -136,9 +136,9 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
         self._onScan(ui.viewsSelector, "checkedNodesChanged()", self._onViewsTicked)
         for edit, field in ((ui.nameEdit, NAME), (ui.weeksEdit, WEEKS)):
             self._onScan(edit, "textChanged(QString)", partial(_describe, edit, field))
-        for name in CHOICES:
+        for name, options in OPTIONS.items():
             combo = getattr(ui, f"{name}Combo")
-            combo.addItems(list(_OPTIONS[name]))
+            combo.addItems(list(options))
             self._on(combo, "currentIndexChanged(int)", partial(_choose, combo, name))
         self._on(ui.brushSize, "valueChanged(int)", lambda: self._brushes.resize(ui.brushSize.value))
         for name, title, use in (

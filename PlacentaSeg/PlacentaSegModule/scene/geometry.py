@@ -16,8 +16,8 @@ def toWorld(node: Node) -> Floats:
     parent = node.GetParentTransformNode()
     if parent and not parent.IsTransformToWorldLinear():
         raise InputError(
-            f"'{node.GetName()}' is under a non-linear transform, which would distort its volume. "
-            "Take it out of the transform in the Data module."
+            f"'{node.GetName()}' is under a non-linear transform, so its voxels are not all the same size. "
+            "Harden the transform in the Data module, which resamples it evenly, and check the outcome."
         )
     slicer.vtkMRMLTransformNode.GetMatrixTransformBetweenNodes(parent, None, matrix)
     return slicer.util.arrayFromVTKMatrix(matrix)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from PlacentaSegLib.io.record import from_record
-from PlacentaSegLib.segmentation import CAVITY, PLACENTA
+from PlacentaSegLib.segmentation import CAVITY, PLACENTA, Segmentation
 from PlacentaSegLib.structures import CAVITY_SEGMENT, PLACENTA_SEGMENT, RECORD_TAG, RESULT_SEGMENTS, result_segments
 from PlacentaSegLib.volume import Volume
 from PlacentaSegLib.worker.values import Outline
@@ -46,8 +46,16 @@ class Result:
 
     @property
     def reviewSlices(self) -> tuple[int, ...]:
-        oneVoxel = self.marks.labels.cropped((slice(1),) * 3)  # counting them all would only say whether it was edited
-        return from_record(oneVoxel, self.record).review_slices
+        return self._recorded.review_slices
+
+    @property
+    def sliceAxis(self) -> int:
+        return self._recorded.slice_axis
+
+    @property
+    def _recorded(self) -> Segmentation:
+        """Over one voxel, since counting them all would only tell whether it was edited."""
+        return from_record(self.marks.labels.cropped((slice(1),) * 3), self.record)
 
     @property
     def hasNewScribbles(self) -> bool:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import vtk
@@ -33,6 +33,8 @@ class Marks:
 @dataclass(frozen=True)
 class Scan:
     volume: Node
+    axis: int | None = field(default=None, compare=False)
+    """To count slices along another axis than the acquired one, as scribbles on cubic voxels may have chosen."""
 
     @property
     def name(self) -> str:
@@ -71,7 +73,7 @@ class Scan:
 
     @property
     def sliceAxis(self) -> int:
-        return acquired_axis(self.image)
+        return acquired_axis(self.image) if self.axis is None else self.axis
 
     @property
     def sliceNormal(self) -> Floats:
@@ -88,7 +90,7 @@ class Scan:
         position = point.position
         return None if position is None else round(self.worldImage.to_index(position)[self.sliceAxis])
 
-    def bounds(self) -> tuple[int, int] | None:
+    def bounds(self, scribbles: Marks | None = None) -> tuple[int, int] | None:
         """The two clicked slices; None if neither was clicked."""
         points = self.boundPoints
         first, last = indices = [self.sliceOf(point) for point in points]
@@ -99,6 +101,8 @@ class Scan:
                 raise InputError(f"Click the {point.label.lower()} too, or press Clear.")
             if not 0 <= index < self.image.shape[self.sliceAxis]:
                 raise InputError(f"The point for the {point.label.lower()} lies outside the stack. Click it again.")
+        if scribbles and acquired_axis(self.image, scribbles.labels.array) != self.sliceAxis:
+            raise InputError("The scribbles lie in another plane than the two clicked slices. Press Clear.")
         assert first is not None and last is not None
         return first, last
 

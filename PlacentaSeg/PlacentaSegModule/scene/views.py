@@ -68,7 +68,7 @@ def showSlice(scan: Scan, index: int) -> None:
 
 def showNextReviewSlice(result: Result) -> int:
     """Go to the worst slice, or if it is on show already, to the next."""
-    scan, slices = result.scan, result.reviewSlices
+    scan, slices = Scan(result.scan.volume, result.sliceAxis), result.reviewSlices
     align(scan)
     view = stackView(scan)
     current = round(scan.worldImage.to_index(_sliceToRas(view)[:3, 3])[scan.sliceAxis]) if view else None

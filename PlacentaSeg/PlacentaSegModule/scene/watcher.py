@@ -19,25 +19,29 @@ _SCENE_EVENTS = (
     slicer.vtkMRMLScene.NodeRemovedEvent,
     slicer.vtkMRMLScene.EndBatchProcessEvent,
 )
-_NODE_EVENTS = (
-    vtk.vtkCommand.ModifiedEvent,
-    slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
-    slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
-    slicer.vtkMRMLMarkupsNode.PointModifiedEvent,
-    slicer.vtkMRMLMarkupsNode.PointPositionDefinedEvent,
-    slicer.vtkMRMLMarkupsNode.PointRemovedEvent,
-    slicer.vtkSegmentation.SourceRepresentationModified,
-    slicer.vtkSegmentation.ContainedRepresentationNamesModified,
-    slicer.vtkSegmentation.SegmentAdded,
-    slicer.vtkSegmentation.SegmentRemoved,
-    slicer.vtkSegmentation.SegmentModified,
-)
 _OTHERS_CLASSES = (
     "vtkMRMLScalarVolumeNode",
     "vtkMRMLSliceCompositeNode",
     "vtkMRMLInteractionNode",
     "vtkMRMLSegmentEditorNode",
 )
+
+
+def _nodeEvents() -> tuple[int, ...]:
+    """Not a constant, because Slicer may import this module before those that bring markups and segmentations."""
+    return (
+        vtk.vtkCommand.ModifiedEvent,
+        slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
+        slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
+        slicer.vtkMRMLMarkupsNode.PointModifiedEvent,
+        slicer.vtkMRMLMarkupsNode.PointPositionDefinedEvent,
+        slicer.vtkMRMLMarkupsNode.PointRemovedEvent,
+        slicer.vtkSegmentation.SourceRepresentationModified,
+        slicer.vtkSegmentation.ContainedRepresentationNamesModified,
+        slicer.vtkSegmentation.SegmentAdded,
+        slicer.vtkSegmentation.SegmentRemoved,
+        slicer.vtkSegmentation.SegmentModified,
+    )
 
 
 class Watcher:
@@ -49,7 +53,7 @@ class Watcher:
     def follow(self) -> None:
         """Watch the nodes that are in the scene now, and let go of those that have left."""
         others = [node for className in _OTHERS_CLASSES for node in nodes.ofClass(className)]
-        self._watchOnly({slicer.mrmlScene: _SCENE_EVENTS} | dict.fromkeys([*nodes.own(), *others], _NODE_EVENTS))
+        self._watchOnly({slicer.mrmlScene: _SCENE_EVENTS} | dict.fromkeys([*nodes.own(), *others], _nodeEvents()))
 
     def stop(self) -> None:
         self._watchOnly({})

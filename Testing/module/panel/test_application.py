@@ -2,17 +2,10 @@
 
 from types import SimpleNamespace
 
-import pytest
 import slicer
 
-from PlacentaSegModule import sample, startup
+from PlacentaSegModule import startup
 from Testing.module import cases
-
-
-@pytest.fixture
-def small_sample(monkeypatch):
-    scans = {plane: cases.simulated(plane) for plane in sample.PLANES}
-    monkeypatch.setattr(sample, "simulated", scans.get)
 
 
 def test_sample_data_loads_two_views_of_one_case(user, small_sample):

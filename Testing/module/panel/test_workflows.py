@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from PlacentaSegLib.io import read_labels, read_scribbles
 from PlacentaSegLib.simulation import simulate
+from PlacentaSegLib.slicseg import ScribbleSession
 from PlacentaSegLib.unet.auto import segment_auto
 from PlacentaSegLib.volume import Volume
 from PlacentaSegModule import sample
@@ -87,15 +88,17 @@ def test_two_clicks_segment_and_a_stroke_corrects(user, volume, tmp_path):
 
 
 def test_a_stroke_corrects_a_propagated_result_and_until_then_the_export_says_so(user, volume, result, tmp_path):
-    before = cases.voxels(result, volume)
-    stroke = stroke_into(before)
+    session = ScribbleSession(cases.simulated().image)
+    before = session.segment(cases.scribbles())
+    stroke = stroke_into(before.labels.array == 1)
     user.paint("background", stroke)
     assert "Press Correct" in user.reads("next")
     assert "scribbles_unused" in exported(user, tmp_path)[0]["warnings"]
     user.run("correct")
     after = cases.voxels(result, volume)
     assert not after[stroke].any()
-    assert cases.dice(before, after) > 0.8
+    all_strokes = cases.scribbles().with_array(np.where(stroke, 2, cases.scribbles().array))
+    assert np.array_equal(after, session.correct(before, all_strokes).labels.array == 1)
     (row,) = exported(user, tmp_path)
     assert float(row["placenta_ml"]) == millilitres(result, volume)
     assert "scribbles_unused" not in row["warnings"]
