@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> None:
         raise InputError("Two views have the same output. Give each its own, so that neither is lost.")
     for image, _, out in files:
         common.check_outputs(argparse.Namespace(output=out, csv=args.csv), image, *inputs)
-    views = [View(read_image(image), drawn and read_scribbles(drawn)) for image, drawn, _ in files]
+    views = [View(read_image(image), read_scribbles(drawn) if drawn else None) for image, drawn, _ in files]
     with common.progress_bar() as progress:
         result = cosegment(
             views,

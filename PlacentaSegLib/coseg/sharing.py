@@ -51,7 +51,7 @@ def testimony_for(group: Group, view: int, beliefs: dict[int, Volume]) -> Testim
 
 
 def belief_of(result: Segmentation) -> Volume:
-    """A probability that agrees with the labels, which may have been refined or edited since the method gave its own."""
+    """A probability that follows the labels, which may have been refined or edited since the method gave its own."""
     labels = result.labels
     placenta, belief = labels.array == PLACENTA, np.zeros(labels.shape, np.float32)
     if placenta.any():

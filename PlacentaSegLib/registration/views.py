@@ -80,7 +80,7 @@ class _Pair:
         self._coarse = _blurred(fixed, _COARSE_MM), _blurred(moving, _COARSE_MM)
 
     def overlaps(self) -> bool:
-        return np.count_nonzero(depth_in_grid(self._moving, self._points[self._near]) > 0) >= _FEWEST_POINTS
+        return int((depth_in_grid(self._moving, self._points[self._near]) > 0).sum()) >= _FEWEST_POINTS
 
     def match(self, warp: Warp) -> float:
         held_out = np.flatnonzero(self._chance > 1 - self._weights * min(0.4, 2 * _SAMPLES / self._weights.sum()))

@@ -65,7 +65,7 @@ class Fetus:
         for centre, radii, tissue in _ORGANS:
             canvas.paint(Ellipsoid(self._place(centre), np.multiply(radii, self._size), self._turn), tissue, within)
         self._paint_head(canvas, within, self.head.turn @ random_turn(rng, 12))
-        with canvas.tiles(((canvas.tissue >= T.FETAL_BODY) & within).any(axis=1)) as part:
+        with canvas.tiles(np.count_nonzero((canvas.tissue >= T.FETAL_BODY) & within, axis=1)) as part:
             detail = self._detail(part.points)
             bright, dark = detail > self._detail_above, detail < -self._detail_above
             for tissue, where, becomes in (

@@ -133,14 +133,15 @@ class Appearance:
             level[[T.FAT, T.INNER_FAT]] *= -1
 
         self._level = level.astype(np.float32)
-        self._textures = [
+        self._textures: list[tuple[Texture | Waves, Floats]] = [
             (Texture(rng, log_uniform(rng, *band)), (texture * rng.uniform(0.2, 1, len(T))).astype(np.float32))
             for band in ((3, 8), (9, 28))
         ]
-        self._drift = Waves(rng, 110), (rng.normal(0, 0.05, len(T)) + rng.normal(0, 0.3) * texture).astype(np.float32)
+        drift = Waves(rng, 110), (rng.normal(0, 0.05, len(T)) + rng.normal(0, 0.3) * texture).astype(np.float32)
+        self._textures.append(drift)
 
     def signal(self, points: Floats, tissue: Array, shade: Floats) -> Floats:
         tissue = tissue.astype(np.intp)
-        for field, strength in (*self._textures, self._drift):
+        for field, strength in self._textures:
             shade = shade + strength.take(tissue) * field(points)
         return self._level.take(tissue) * np.exp(shade)

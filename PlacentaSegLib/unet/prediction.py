@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage
 
+from ..measure.metrics import dice
 from ..segmentation import CAVITY, PLACENTA, Notice
 from ..volume import Floats, Labels, Mask, Volume, bounding_box
 from .config import Plausibility
@@ -85,7 +86,7 @@ class Prediction:
             placenta_ml=np.count_nonzero(labels == PLACENTA) * voxel_ml,
             cavity_ml=np.count_nonzero(labels == CAVITY) * voxel_ml,
             confidence=float(structures[0, within][placenta].mean()) if placenta.any() else 0.0,
-            stability=2 * np.count_nonzero(first & last) / max(np.count_nonzero(first) + np.count_nonzero(last), 1),
+            stability=dice(first, last),
         )
 
     def slices_to_review(self, structures: Floats, slices: range) -> list[int]:

@@ -45,7 +45,7 @@ def find_cases(folder: Path) -> list[Case]:
 
 
 def patient_of(case: Case, pattern: str | None) -> str:
-    """The pattern's match in the case's name. Otherwise its subfolder, or its name up to the end of its first number."""
+    """The pattern's match in the case's name. Otherwise its subfolder, or its name up to and with its first number."""
     if pattern is None:
         match = re.match(r"[^/]+(?=/)|\D*\d+|.+", case.name)
     else:

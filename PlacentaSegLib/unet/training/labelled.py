@@ -46,7 +46,7 @@ class LabelledSource:
         for name, group in (("training", volumes[: len(training)]), ("validation", volumes[len(training) :])):
             if not np.all(group, axis=1).any():
                 raise InputError(
-                    f"No {name} case has both structures. Say which label values they have with --placenta and --cavity."
+                    f"No {name} case has both structures. Give their label values with --placenta and --cavity."
                 )
         self._slices = config.blocks.slices
         self.blocks_per_epoch = sum(len(example.image) for example in self._training)
@@ -80,7 +80,7 @@ def _load(case: Case, config: ModelConfig, mapping: LabelMapping | None) -> tupl
     stack = order.to_stack(image)
     prepared = prepare(stack, config.preprocessing)
     truth = resized(order.to_stack(labels).array, prepared.shape[1:], nearest=True)
-    sizes = [np.count_nonzero(labels.array == value) * labels.voxel_ml for value in (PLACENTA, CAVITY)]
+    sizes = [int(np.count_nonzero(labels.array == value)) * labels.voxel_ml for value in (PLACENTA, CAVITY)]
     return Example(prepared, truth, config.preprocessing.slice_step(stack.spacing[0])), sizes
 
 

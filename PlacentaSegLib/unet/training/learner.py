@@ -72,9 +72,12 @@ class Learner:
         self._scaler.update()
         return value.item()
 
+    def _stateful(self) -> list[Any]:
+        return [self.network, self._tissue_head, self._scaler, *self._optimisers]
+
     def state(self) -> list[dict[str, Any]]:
-        return [part.state_dict() for part in (self.network, self._tissue_head, self._scaler, *self._optimisers)]
+        return [part.state_dict() for part in self._stateful()]
 
     def restore(self, states: list[dict[str, Any]]) -> None:
-        for part, state in zip((self.network, self._tissue_head, self._scaler, *self._optimisers), states, strict=True):
+        for part, state in zip(self._stateful(), states, strict=True):
             part.load_state_dict(state)

@@ -28,7 +28,9 @@ class Source(Protocol):
     """Goes into the model file, so it names no patient. A run resumes only if this is unchanged."""
     plausibility: Plausibility
     blocks_per_epoch: int
-    validation: Sequence[Example]
+
+    @property
+    def validation(self) -> Sequence[Example]: ...
 
     def block(self, rng: Generator, position: int) -> Example:
         """One block of slices. `position` counts the blocks asked for so far."""
