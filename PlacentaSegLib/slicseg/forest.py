@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import sklearn
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree import ExtraTreeClassifier
 
 from ..volume import Array, Floats, Mask
 
@@ -65,8 +65,8 @@ class OnlineForest:
         for _ in range(count):
             repeats = self._rng.poisson(1, len(samples)).astype(np.float64)
             repeats[0] += not repeats.any()
-            model = DecisionTreeClassifier(
-                criterion="entropy", max_depth=self._depth, max_features="sqrt", min_samples_leaf=4, random_state=state
+            model = ExtraTreeClassifier(
+                criterion="entropy", max_depth=self._depth, max_features=0.35, min_samples_leaf=3, random_state=state
             )
             with sklearn.config_context(skip_parameter_validation=True):
                 model.fit(samples.features, samples.labels, repeats, check_input=False)
@@ -76,7 +76,7 @@ class OnlineForest:
 
 @dataclass(frozen=True, eq=False)
 class _Tree:
-    model: DecisionTreeClassifier
+    model: ExtraTreeClassifier
     counts: Floats
     """Background and foreground samples seen by each node."""
 

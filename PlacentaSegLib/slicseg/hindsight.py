@@ -7,9 +7,9 @@ a neck, reached through doubtful slices and far from the rest.
 import numpy as np
 from scipy import ndimage, special
 
-from ..volume import Floats
+from ..volume import Floats, Mask
 from .judge import Cues
-from .regions import box_within, touching
+from .regions import box_within, distance_to, touching
 from .sweep import Box, Sweep
 
 MARGIN_MM = 9
@@ -20,7 +20,7 @@ def reconsider(sweep: Sweep, start: int, slices: range) -> None:
     box = box_within(sweep.mask | (sweep.hint > 0), MARGIN_MM / sweep.spacing, slices)
     coarse = (box[0], *(slice(side.start, side.stop, STRIDE) for side in box[1:]))
     spacing = sweep.spacing * [1, STRIDE, STRIDE]
-    zone = ndimage.maximum_filter(sweep.mask[coarse], 2 * np.ceil(MARGIN_MM / spacing).astype(int) + 1)
+    zone = ndimage.maximum_filter(_coarse_mask(sweep, coarse), 2 * np.ceil(MARGIN_MM / spacing).astype(int) + 1)
     odds = sweep.judges.hindsight(coarse, zone, _cues(sweep, coarse, spacing, start - box[0].start))
     # The verdict is a change to the first pass's log-odds, which keep the outline's fine detail.
     first = np.clip(sweep.odds[box], -4, 4)
@@ -41,13 +41,20 @@ HINT = 1.0
 UNREACHED = 1.5
 
 
+def _coarse_mask(sweep: Sweep, box: Box) -> Mask:
+    """Every second pixel of the mask, widened first so that even a region of one pixel shows."""
+    whole = sweep.mask[tuple(slice(side.start, side.stop) for side in box)]
+    return ndimage.maximum_filter(whole, STRIDE, origin=-1, axes=(1, 2))[:, ::STRIDE, ::STRIDE]
+
+
 def _cues(sweep: Sweep, box: Box, spacing: Floats, start: int) -> Cues:
     def blurred(values: Floats, sigma_mm: float) -> Floats:
         return ndimage.gaussian_filter(values, sigma_mm / spacing, truncate=2.0, mode="nearest")
 
-    mask, odds = sweep.mask[box], np.clip(sweep.odds[box], -4, 4)
+    mask, odds = _coarse_mask(sweep, box), np.clip(sweep.odds[box], -4, 4)
     belief, likeness, level = sweep.probability[box], sweep.likeness[box], sweep.level[box]
     nearby, around = blurred(belief, 4), blurred(belief, 10)
+    image, travelled_mm = sweep.image[box], np.abs(np.arange(len(mask)) - start) * spacing[0]
     areas = mask.sum(axis=(1, 2))
     alike = blurred(likeness, 4)
     support = _weakest_link(blurred(belief * likeness, 5), start)
@@ -79,7 +86,12 @@ def _cues(sweep: Sweep, box: Box, spacing: Floats, start: int) -> Cues:
         "level": level,
         "level around": blurred(level * belief, 8) / (around + 0.05),
         "unlike nearby": blurred(np.abs(level), 3),
+        "roughness": blurred(sweep.roughness[box], 3),
+        "roughness around": blurred(sweep.roughness[box] * belief, 8) / (around + 0.05),
+        "brightness": np.log((blurred(image, 2) + 4) / (np.median(image[start][mask[start]]) + 4)) * 3,
         "support": support,
+        "straight support": _weakest_link(nearby, start, 3),
+        "spread from the start": np.minimum(distance_to(mask[start], spacing[1:]) / by_slice(travelled_mm + 15), 3),
         "thickest way": _weakest_link(around, start),
         "out of the mass": np.minimum(np.linalg.norm(whitened, axis=0), 8) / 2,
         "area": by_slice(areas / areas.max()),
@@ -88,15 +100,15 @@ def _cues(sweep: Sweep, box: Box, spacing: Floats, start: int) -> Cues:
         "least belief on the way": worst_on_the_way(slice_belief),
         "slice likeness": by_slice(slice_likeness - slice_likeness[start]),
         "least likeness on the way": worst_on_the_way(slice_likeness - slice_likeness[start]),
-        "travelled": by_slice(np.minimum(np.abs(np.arange(len(mask)) - start) * spacing[0] / 60, 3)),
+        "travelled": by_slice(np.minimum(travelled_mm / 60, 3)),
         "gap": np.log(spacing[0] / 4),
     }
 
 
-def _weakest_link(values: Floats, start: int) -> Floats:
-    """For each voxel, the lowest value on the best path to it from the start slice."""
+def _weakest_link(values: Floats, start: int, window: int = 7) -> Floats:
+    """For each voxel, the lowest value on the best path from the start slice, stepping within a window of pixels."""
     result = values.copy()
     for index in [*range(start + 1, len(values)), *range(start - 1, -1, -1)]:
-        reached = ndimage.maximum_filter(result[index - np.sign(index - start)], 7)
+        reached = ndimage.maximum_filter(result[index - np.sign(index - start)], window)
         np.minimum(result[index], reached, out=result[index])
     return result

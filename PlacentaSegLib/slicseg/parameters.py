@@ -23,7 +23,7 @@ class Parameters:
     features: Literal["intensity", "texture", "multiscale"] = "multiscale"
     window_mm: float = 6.7
     """The side of the window for the intensity and texture features."""
-    trees: int = 16
+    trees: int = 12
     depth: int = 10
     online: bool = True
     """Whether the forest learns from each new slice."""

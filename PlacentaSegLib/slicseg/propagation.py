@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage, special
 
 from ..progress import Progress
+from ..segmentation import BACKGROUND_SCRIBBLE
 from ..volume import Floats, Mask
 from .cues import appearance_cues, evidence_cues
 from .forest import OnlineForest
@@ -18,6 +19,7 @@ from .sweep import Box, Sweep
 
 SMALLEST_MM2 = 60
 GREY_DRIFT_PER_MM = 0.005  # the share by which the placenta's grey level may change, beyond the whole slice's
+MEMORY_MM = 20
 BIAS = 0.0
 STEP_HINT = 0.5
 
@@ -47,7 +49,10 @@ class Front:
         (likeness,) = patch.evidence([forest], np.ones_like(mask))
         self._note(start, box, patch, likeness)
         self._first_likeness = likeness[mask].mean()
-        self._largest = mask.sum()
+        self._largest, self._first_grey = mask.sum(), self._grey
+        self._look_alikes = np.zeros(sweep.mask.shape[1:], np.float32)
+        """Where the last slices had tissue that resembled the placenta, or was scribbled on, and was not placenta."""
+        self._remember(start, box)
 
     @property
     def next(self) -> int:
@@ -87,13 +92,23 @@ class Front:
         expected, drift = self._grey * sweep.gain(index, self.last), 1 + GREY_DRIFT_PER_MM * sweep.spacing[0]
         self._grey = float(np.clip(sweep.grey_level(index, box, mask), expected / drift, expected * drift))
         self._largest = max(self._largest, mask.sum())
+        self._first_grey *= sweep.gain(index, self.last)
+        self._remember(index, box)
         self.last = index
         if sweep.parameters.online:
             self._forest.update(forecast.patch.lesson(mask, sweep.rng(index), unsure=np.abs(forecast.odds) < 1))
 
+    def _remember(self, index: int, box: Box) -> None:
+        sweep = self._sweep
+        self._look_alikes *= np.exp(-sweep.spacing[0] / MEMORY_MM)
+        marked = np.maximum(sweep.likeness[index][box], 2 * (sweep.scribbles[index][box] == BACKGROUND_SCRIBBLE))
+        rejected = marked * ~ndimage.maximum_filter(sweep.mask[index][box], 3)
+        np.maximum(self._look_alikes[box], rejected, out=self._look_alikes[box])
+
     def _note(self, index: int, box: Box, patch: Patch, likeness: Floats) -> None:
         self._sweep.likeness[index][box] = likeness
-        self._sweep.level[index][box] = np.arcsinh(patch.unlikeness(self._look)[0])
+        level, slope = patch.unlikeness(self._look)
+        self._sweep.level[index][box], self._sweep.roughness[index][box] = np.arcsinh(level), np.log1p(slope)
 
     def _neighbour_cues(self, box: Box, patch: Patch, shading: Floats, distance: Floats) -> Cues:
         sweep, index, gap, spread = self._sweep, self.next, self._sweep.spacing[0], self._look.spread
@@ -115,6 +130,8 @@ class Front:
             "level behind": np.arcsinh((behind - PLACENTA_GREY) / spread),
             "level ahead": np.arcsinh((ahead - PLACENTA_GREY) / spread),
             "unlike ahead": patch.blurred(np.minimum(np.abs(ahead - PLACENTA_GREY) / spread, 5), 3),
+            "look-alike": patch.blurred(self._look_alikes[box], 4),
+            "shading": np.arcsinh(np.log(shading / self._first_grey) * PLACENTA_GREY / spread),
             "gap": np.log(gap / 4),
             "size": np.log(area * sweep.pixel_mm**2 / 2000) / 2,
             "share of largest": area / self._largest,

@@ -31,6 +31,8 @@ class Sweep:
         """The probability given by the forest that knows only the scribbled slice."""
         self.level = np.zeros(image.shape, np.float32)
         """The grey level, relative to the placenta's."""
+        self.roughness = np.zeros(image.shape, np.float32)
+        """The grey level's slope, relative to the placenta's."""
         self._gains: dict[tuple[int, int], float] = {}
 
     def single_slice(self, index: int, scribbles: Labels) -> "Sweep":

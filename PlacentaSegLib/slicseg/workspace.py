@@ -10,6 +10,8 @@ from ..volume import Array, Floats, Labels, Volume, bounding_box
 
 PERCENTILES = (1, 99.8)
 GREY_LEVELS = 255
+# Whole grey levels hide the rounding errors of another intensity scale. An exact half would often be a tie.
+ROUNDING = 0.4871
 
 
 class Workspace:
@@ -31,8 +33,8 @@ class Workspace:
         self.pixel_mm = float(self.spacing[1:].mean())
         to_stack = np.diag([1, *self._scale, 1])
         to_stack[1:3, 3] = (self._scale - 1) / 2
-        grey = np.stack([_resampled(plane, self._down) for plane in normalised(stack.array, PERCENTILES)])
-        self.image = Volume(grey * np.float32(GREY_LEVELS), stack.affine @ to_stack)
+        planes = (np.floor(plane * GREY_LEVELS + ROUNDING) for plane in normalised(stack.array, PERCENTILES))
+        self.image = Volume(np.stack([_resampled(plane, self._down) for plane in planes]), stack.affine @ to_stack)
 
     def reduced(self, array: Array) -> Floats:
         """Values on the image's grid, averaged onto the working grid."""
