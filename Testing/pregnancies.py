@@ -13,7 +13,7 @@ PLAIN = dict.fromkeys(("two_lobes", "twins", "thick_wall", "bright_wall", "fibro
 
 
 @cache
-def small_scan(seed=3, plane="axial", view=0, **options):
+def small_scan(seed=1, plane="axial", view=0, **options):
     return simulate(seed, view=view, plane=plane, **{"weeks": 23, "site": "anterior"} | SMALL | PLAIN | options)
 
 

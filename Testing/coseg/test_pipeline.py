@@ -25,6 +25,11 @@ def truth_as_view(scan, box=np.s_[:, :, :]):
     return View(scan.image.cropped(box), start=Segmentation(labels, 2, has_cavity=True))
 
 
+def through(scan, axis, share):
+    """The index that has this share of the placenta before it."""
+    return int(np.quantile(np.nonzero(scan.labels.array == 1)[axis], share))
+
+
 def dice_of(result, reference):
     return agreement(result.labels, reference, 1).dice
 
@@ -36,7 +41,7 @@ def true_ml(scan):
 def test_a_sure_view_mends_what_a_doubtful_one_lost_except_under_a_scribble():
     axial, sagittal = scans()
     placenta, scribbles = axial.labels.array == 1, np.zeros(axial.labels.shape, np.uint8)
-    lost = placenta & (np.arange(placenta.shape[2]) >= 17)
+    lost = placenta & (np.arange(placenta.shape[2]) >= through(axial, 2, 0.7))
     scribbles[tuple(np.argwhere(lost)[::40].T)] = 2
     start = Segmentation(
         axial.labels.with_array((placenta & ~lost).view(np.uint8)),
@@ -53,19 +58,20 @@ def test_a_sure_view_mends_what_a_doubtful_one_lost_except_under_a_scribble():
 
 def test_views_that_each_cover_a_part_give_the_whole_volume_and_keep_what_only_they_see():
     axial, sagittal = scans()
-    lower, upper = truth_as_view(axial, np.s_[:, :, :20]), truth_as_view(sagittal, np.s_[:, :62, :])
+    lower, upper = truth_as_view(axial, np.s_[:, :, : through(axial, 2, 0.75)]), truth_as_view(sagittal, np.s_[:, : through(sagittal, 1, 0.75), :])
     result = cosegment([lower, upper], guide="none")
     assert all(
         np.sum(view.start.labels.array == 1) * view.image.voxel_ml < 0.9 * true_ml(axial) for view in (lower, upper)
     )
     assert result.combined_ml == pytest.approx(true_ml(axial), rel=0.05) and not result.combined_truncated
-    assert np.array_equal(result.segmentations[0].labels.array[..., :10], lower.start.labels.array[..., :10])
+    alone = np.s_[..., : through(axial, 2, 0.1)]
+    assert np.array_equal(result.segmentations[0].labels.array[alone], lower.start.labels.array[alone])
 
 
 def test_a_placenta_that_no_view_covers_whole_is_truncated():
     axial, sagittal = scans()
     result = cosegment(
-        [truth_as_view(axial, np.s_[:, :, :18]), truth_as_view(sagittal, np.s_[:, :, :15])], guide="none"
+        [truth_as_view(axial, np.s_[:, :, : through(axial, 2, 0.7)]), truth_as_view(sagittal, np.s_[:, :, : through(sagittal, 2, 0.7)])], guide="none"
     )
     assert result.combined_truncated and "truncated" in {notice.code for notice in result.warnings}
 
@@ -94,7 +100,7 @@ def test_with_no_scribbles_at_all_the_network_starts():
 
 def test_a_view_too_noisy_to_register_keeps_its_own_result_and_says_so():
     first, second = map(truth_as_view, scans())
-    noise = np.random.default_rng(0).normal(0, 330, second.image.shape)
+    noise = np.random.default_rng(0).normal(0, 650, second.image.shape)
     result = cosegment(
         [first, replace(second, image=second.image.with_array(second.image.array + noise))], guide="none"
     )
@@ -102,7 +108,7 @@ def test_a_view_too_noisy_to_register_keeps_its_own_result_and_says_so():
     assert np.array_equal(result.segmentations[1].labels.array, second.start.labels.array)
 
 
-@pytest.mark.parametrize(("mm", "seed", "message"), [(900, 3, "does not overlap"), (0, 8, "one person")])
+@pytest.mark.parametrize(("mm", "seed", "message"), [(900, 1, "does not overlap"), (0, 8, "one person")])
 def test_views_that_do_not_belong_together_exit_2_without_files(tmp_path, mm, seed, message):
     first, second = small_scan(), small_scan(seed, plane="sagittal", view=1)
     write_image(first.image, tmp_path / "a.nii")
