@@ -32,6 +32,7 @@ class Samples:
 class OnlineForest:
     """Every tree sees each arriving sample k ~ Poisson(1) times, and adds it to the counts of its leaf.
 
+    A node takes the best of several random tests by information gain (Saffari et al. 2009).
     scikit-learn's trees cannot split further once grown, so each update also grows the oldest trees anew from a
     bounded store. The store always holds the first samples, which come from the user's scribbles.
     """

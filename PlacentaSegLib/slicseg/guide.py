@@ -11,7 +11,8 @@ from ..volume import Floats, Labels
 from .regions import distance_to, touching
 
 SUREST = 0.95  # advice is never taken as surer than this
-NETWORK_WEIGHT = 1.0
+NETWORK_WEIGHT = 0.5
+NETWORK_FLOOR = 0.15  # the network misses more than it invents, so its "no" counts for less than its "yes"
 PRIOR_WEIGHT = 0.7
 LEAST_TRUST = 0.25
 CLEAR_MM = 10
@@ -41,7 +42,7 @@ def network_advice(probability: Floats, plausible: bool, scribbles: Labels) -> A
     if not plausible:  # then its other islands are not taken for lobes
         likely = probability > 0.5
         probability = np.where(likely & ~touching(likely, scribbles == PLACENTA), 0.5, probability)
-    return Advice(NETWORK_WEIGHT * trust * log_odds(probability), trust)
+    return Advice(NETWORK_WEIGHT * trust * log_odds(np.maximum(probability, NETWORK_FLOOR)), trust)
 
 
 def scribbles_from(odds: Floats, spacing: Floats) -> Labels:

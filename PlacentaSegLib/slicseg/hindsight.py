@@ -13,6 +13,8 @@ from .regions import box_within, distance_to, touching
 from .sweep import Box, Sweep
 
 MARGIN_MM = 9
+LEAN = 0.35  # log-odds; without it, the doubtful thin edges all fall out and volumes come out 5 % low
+UNREACHED = 1.0  # the log-odds of advice that it takes to overrule the judge
 STRIDE = 2  # the judge sees every second pixel, and its verdict is interpolated
 
 
@@ -24,21 +26,17 @@ def reconsider(sweep: Sweep, start: int, slices: range) -> None:
     odds = sweep.judges.hindsight(coarse, zone, _cues(sweep, coarse, spacing, start - box[0].start))
     # The verdict is a change to the first pass's log-odds, which keep the outline's fine detail.
     first = np.clip(sweep.odds[box], -4, 4)
-    change = (np.clip(odds, -6, 6) - first[:, ::STRIDE, ::STRIDE]).repeat(STRIDE, 1).repeat(STRIDE, 2)
+    change = (np.clip(odds + LEAN, -6, 6) - first[:, ::STRIDE, ::STRIDE]).repeat(STRIDE, 1).repeat(STRIDE, 2)
     change = ndimage.uniform_filter(change, STRIDE, origin=-1, axes=(1, 2))
     odds, hint = first + change[:, : first.shape[1], : first.shape[2]], sweep.hint[box]
     # Advice can bring in what the propagation never reached, such as a second lobe.
-    probability = special.expit(np.where(hint > 0, np.maximum(odds, -UNREACHED), odds) + HINT * hint)
+    probability = special.expit(np.where(hint > 0, np.maximum(odds, -UNREACHED), odds) + hint)
     probability[start - box[0].start] = sweep.probability[start][box[1:]]
     seeds = np.zeros(probability.shape, bool)
     seeds[start - box[0].start] = True
-    mask = touching(probability > 0.5, seeds | (sweep.hint[box] > 1))
+    mask = touching(probability > 0.5, seeds | (hint > UNREACHED))
     sweep.mask[box] = mask
     sweep.probability[box] = np.where((probability > 0.5) & ~mask, 0, probability)
-
-
-HINT = 1.0
-UNREACHED = 1.5
 
 
 def _coarse_mask(sweep: Sweep, box: Box) -> Mask:

@@ -1,6 +1,6 @@
 """Weighs the forest's evidence against shape and context.
 
-A judge is a perceptron of about two thousand weights. It sees no image, only named cues that are relative to the
+A judge is a perceptron of about 1,500 weights. It sees no image, only named cues that are relative to the
 user's own placenta, and gives each pixel's log-odds. `fitting.py` fits the judges on simulated pregnancies.
 """
 

@@ -9,14 +9,14 @@ Guide = Literal["unet", "none"]
 Refinement = Literal["3d", "none"]
 GUIDES = get_args(Guide)
 REFINEMENTS = get_args(Refinement)
-DEFAULT_GUIDE: Guide = "none"
+DEFAULT_GUIDE: Guide = "unet"
 
 
 @dataclass(frozen=True)
 class Parameters:
     pixel_mm: float = 1.5
     """Finer slices are reduced to this pixel size while they are worked on."""
-    correct_motion: bool = False
+    correct_motion: bool = True
     adaptive: bool = True
     """Level the intensities, expect each slice to resemble the last, and learn from whole regions, not skeletons."""
 
@@ -36,7 +36,7 @@ class Parameters:
     lambda1: float = 4.0
     sigma1: float = 12.0
     """In grey levels from 0 to 255."""
-    lambda2: float = 2.0
+    lambda2: float = 4.0
     sigma2: float = 0.3
     """In units of probability. Refinement on intensity compares intensities from 0 to 1."""
     lambda3: float = 3.0
@@ -55,7 +55,6 @@ PRESETS = {
     "default": Parameters(),
     "paper": Parameters(
         pixel_mm=0.74,
-        correct_motion=True,
         adaptive=False,
         features="texture",
         trees=20,

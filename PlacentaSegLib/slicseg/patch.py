@@ -8,7 +8,7 @@ from scipy import ndimage, special
 
 from ..graphcut import Energy, Grid, minimum_cut
 from ..segmentation import PLACENTA
-from ..volume import Floats, Labels, Mask
+from ..volume import Array, Floats, Labels, Mask
 from .features import pixel_features
 from .forest import OnlineForest, Samples
 from .parameters import Parameters
@@ -17,9 +17,10 @@ from .workspace import GREY_LEVELS
 
 PLACENTA_GREY = 128  # levelling brings the placenta to this grey level
 PAPER_EROSION_MM = 7.4  # the paper's 10 pixels
-LARGEST_HOLE_MM2 = 150
+LARGEST_HOLE_MM2 = 150  # smaller holes are lakes and septa
 SAMPLES_PER_CLASS = 150
-NEAR_MM = 9
+NEAR_MM = 9  # half of the background samples lie this close to the outline
+SETTLED_ODDS = 4  # the CRF leaves a judge's surer pixels as they are
 
 
 def energy_of(parameters: Parameters) -> Energy:
@@ -98,8 +99,10 @@ class Patch:
             values[zone] = forest.predict(rows)
         return list(maps)
 
-    def label(self, odds: Floats, zone: Mask, scribbles: Labels) -> Mask:
-        """The CRF's labels. Outside the zone they follow the sign of the log-odds."""
+    def label(self, odds: Floats, scribbles: Labels, zone: Mask | None = None) -> Mask:
+        """The CRF's labels. Outside the zone, by default the unsure pixels, they follow the sign of the log-odds."""
+        if zone is None:
+            zone = np.abs(odds) < SETTLED_ODDS
         if self._parameters.crf:
             arrays = special.expit(odds)[None], self.grey[None] / GREY_LEVELS
             grid = Grid(*arrays, self._stack_spacing, scribbles[None], zone[None])
@@ -110,5 +113,5 @@ class Patch:
             mask = without_holes(mask, LARGEST_HOLE_MM2 / self.spacing.prod())
         return np.where(scribbles > 0, scribbles == PLACENTA, mask)
 
-    def _rows(self, pixels: np.ndarray) -> Floats:
+    def _rows(self, pixels: Array) -> Floats:
         return np.ascontiguousarray(self._features.reshape(len(self._features), -1).take(pixels, axis=1).T)

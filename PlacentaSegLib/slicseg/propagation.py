@@ -19,9 +19,8 @@ from .sweep import Box, Sweep
 
 SMALLEST_MM2 = 60
 GREY_DRIFT_PER_MM = 0.005  # the share by which the placenta's grey level may change, beyond the whole slice's
-MEMORY_MM = 20
-BIAS = 0.0
-STEP_HINT = 0.5
+MEMORY_MM = 20  # across slices, for tissue that only looked like placenta
+HINT_SHARE = 0.5  # advice counts again in hindsight
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +69,9 @@ class Front:
         first, online = patch.evidence([self._first_forest, self._forest], zone)
         self._note(index, box, patch, first)
         if not sweep.parameters.adaptive:
-            return Forecast(box, patch, special.logit(online.clip(1e-4, 1 - 1e-4)) + STEP_HINT * sweep.hint[index][box])
+            return Forecast(
+                box, patch, special.logit(online.clip(1e-4, 1 - 1e-4)) + HINT_SHARE * sweep.hint[index][box]
+            )
         trust = patch.blurred(previous * (first + online), 4)
         core = previous & (trust >= 0.8 * ndimage.maximum_filter(trust, 21)) & (trust > 0.5 * trust.max())
         (travel,) = PixelGraph(zone.shape, patch.spacing).travel_costs(1.02 - patch.blurred(online, 1.2), core)
@@ -82,8 +83,8 @@ class Front:
             "travel through doubt": np.log1p(np.minimum(travel, 50)),
             "likeness": first[previous].mean() - self._first_likeness,
         }
-        odds = sweep.judges.step((index, *box), zone, cues) + BIAS
-        return Forecast(box, patch, odds + STEP_HINT * sweep.hint[index][box])
+        odds = sweep.judges.step((index, *box), zone, cues)
+        return Forecast(box, patch, odds + HINT_SHARE * sweep.hint[index][box])
 
     def advance(self, forecast: Forecast) -> None:
         """Move on to the next slice, which now has a placenta, and learn from it."""
@@ -155,8 +156,8 @@ def _step(sweep: Sweep, front: Front) -> bool:
     """Label the next slice, and say whether the placenta goes on in it."""
     forecast = front.forecast()
     previous, odds = sweep.mask[front.last][forecast.box], forecast.odds
-    doubt = np.abs(odds) < (4 if sweep.parameters.adaptive else 20)
-    mask = touching(forecast.patch.label(odds, doubt, np.zeros(previous.shape, np.uint8)), previous)
+    zone = None if sweep.parameters.adaptive else np.ones_like(previous)
+    mask = touching(forecast.patch.label(odds, np.zeros(previous.shape, np.uint8), zone), previous)
     if mask.sum() * sweep.pixel_mm**2 < SMALLEST_MM2:
         return False
     sweep.store(front.next, forecast.box, mask, odds)

@@ -54,6 +54,12 @@ def skeleton(mask: Mask, spacing: ArrayLike) -> Mask:
     return mask & (depth >= ndimage.maximum_filter(depth, 3) - np.min(spacing) / 2)
 
 
+def core(mask: Mask, spacing: ArrayLike) -> Mask:
+    """A stroke along the middle of the mask's thicker parts."""
+    depth = distance_to(~mask, spacing)
+    return mask & ndimage.maximum_filter(skeleton(mask, spacing) & (depth > depth.max() / 2), 2)
+
+
 class PixelGraph:
     """Each pixel joined to its eight neighbours."""
 

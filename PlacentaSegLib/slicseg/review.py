@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..measure.metrics import dice
 from ..segmentation import Notice
 from ..volume import Floats
 from .guide import Advice
@@ -44,4 +45,10 @@ def warnings_for(probability: Floats, advice: Advice | None) -> tuple[Notice, ..
         notices.append(Notice("uncertain_outline", message))
     if advice and not advice.trust:
         notices.append(GUIDE_IGNORED)
+    elif advice and (agreement := dice(advice.odds > 0, placenta)) < AGREEING_DICE:
+        message = (
+            f"The network's own placenta agrees with this one at a Dice of only {agreement:.2f}. "
+            "Check for a missed lobe or a leak."
+        )
+        notices.append(Notice("guide_disagrees", message))
     return tuple(notices)

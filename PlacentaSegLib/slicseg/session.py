@@ -143,7 +143,7 @@ class ScribbleSession:
         result = replace(
             self._blank(workspace),
             bounds=(min(slices), max(slices)) if slices else None,
-            warnings=warnings_for(within, advice),
+            warnings=warnings_for(sweep.probability, advice),
             review_slices=tuple(workspace.order.renumber(allowed[index]) for index in slices_to_review(within)),
             probability=self.image.with_array(workspace.restored(probability)),
         )

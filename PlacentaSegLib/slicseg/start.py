@@ -4,30 +4,42 @@ import numpy as np
 from scipy import special
 
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
-from ..volume import Floats
+from ..volume import Floats, Labels
 from .cues import appearance_cues, evidence_cues
 from .forest import Samples
 from .patch import Look, Patch
-from .regions import PixelGraph, distance_to, signed_distance, touching
+from .regions import PixelGraph, core, distance_to, signed_distance, touching
 from .sweep import Sweep
 
-REACH_MM = 85
+REACH_MM = 85  # from the placenta stroke
 ROUNDS = 3
-SAMPLES = 240
+DOT_MM2 = 150
+SAMPLES = 240  # of each class
+SURELY_INSIDE, SURELY_OUTSIDE = 15, 45  # travel costs from the stroke that give the first round's samples
 
 
 def label_start(sweep: Sweep, index: int) -> Samples:
     """Label a slice from its scribbles, and return the samples that describe it."""
-    box = sweep.box(sweep.scribbles[index] == PLACENTA, REACH_MM)
-    scribbles, rng = sweep.scribbles[index][box], sweep.rng(index)
+    scribbles = sweep.scribbles[index]
+    samples = _label(sweep, index, scribbles)
+    if sweep.parameters.adaptive and (scribbles == PLACENTA).sum() * sweep.pixel_mm**2 < DOT_MM2:
+        # A dot, such as a stroke on another plane leaves, shows too little: go on from the core of what it found.
+        samples = _label(sweep, index, np.where(scribbles > 0, scribbles, core(sweep.mask[index], sweep.spacing[1:])))
+    return samples
+
+
+def _label(sweep: Sweep, index: int, scribbles: Labels) -> Samples:
+    box = sweep.box(scribbles == PLACENTA, REACH_MM)
+    scribbles, rng = scribbles[box], sweep.rng(index)
     seeds, against = scribbles == PLACENTA, scribbles == BACKGROUND_SCRIBBLE
     patch = sweep.levelled_patch(index, box, seeds)
     distance = distance_to(seeds, patch.spacing)
     zone = distance < REACH_MM - 3
     if not sweep.parameters.adaptive:
+        # As in the authors' release, some far pixels count as background: the strokes for it may all lie elsewhere.
         samples = patch.samples(seeds, against | (~zone & (rng.random(zone.shape) < 0.02)), rng, 1000)
         odds = special.logit(patch.evidence([sweep.forest(samples)], zone)[0])
-        sweep.store(index, box, touching(patch.label(odds, zone, scribbles), seeds), odds)
+        sweep.store(index, box, touching(patch.label(odds, scribbles, zone), seeds), odds)
         return samples
 
     graph, cost = PixelGraph(seeds.shape, patch.spacing), travel_price(patch, patch.look(seeds))
@@ -39,8 +51,8 @@ def label_start(sweep: Sweep, index: int) -> Samples:
         "travel to background": np.log1p(np.minimum(far, 300) / 10),
         "stroke size": np.log(seeds.sum() * patch.spacing.prod() / 300),
     }
-    mask = (near < np.minimum(far, 15)) | seeds
-    samples = patch.samples(mask, against | (near > 45), rng, SAMPLES) + patch.samples(
+    mask = (near < np.minimum(far, SURELY_INSIDE)) | seeds
+    samples = patch.samples(mask, against | (near > SURELY_OUTSIDE), rng, SAMPLES) + patch.samples(
         seeds, against, rng, SAMPLES // 4
     )
     belief = mask.astype(np.float32)
@@ -58,7 +70,7 @@ def label_start(sweep: Sweep, index: int) -> Samples:
             "round": number / 2,
         }
         odds = sweep.judges.start((index, *box), zone, cues) + sweep.hint[index][box]
-        mask = touching(patch.label(odds, np.abs(odds) < 4, scribbles), seeds)
+        mask = touching(patch.label(odds, scribbles), seeds)
         belief = special.expit(odds)
         patch = sweep.levelled_patch(index, box, mask)
         samples = patch.samples(seeds, against, rng, SAMPLES // 4) + patch.lesson(mask, rng, SAMPLES)
