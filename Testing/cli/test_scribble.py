@@ -1,0 +1,41 @@
+import numpy as np
+import pytest
+
+from PlacentaSegLib.io import read_segmentation, write_image
+from Testing.commands import run, run_json, run_process
+from Testing.scribbled import case, plain_result, start_slice
+
+
+@pytest.fixture
+def files(tmp_path):
+    paths = tmp_path / "scan é.nii.gz", tmp_path / "my scribbles.nii.gz"
+    for volume, path in zip(case(), paths, strict=False):
+        write_image(volume, path)
+    return "scribble", *paths, "-o", tmp_path / "out.seg.nrrd"
+
+
+def test_the_command_writes_the_librarys_result_and_prints_its_volume(files):
+    printed = run_json(*files, "--guide", "none")
+    written = read_segmentation(files[-1]).labels
+    np.testing.assert_array_equal(written.array, plain_result().labels.array)
+    assert printed["placenta_ml"] == pytest.approx(written.array.sum() * written.voxel_ml, abs=0.1)
+    assert printed["seconds"] > 0 and printed["warnings"] == []
+
+
+def test_the_paper_preset_runs_without_the_network_and_narrow_bounds_are_marked_truncated(files):
+    printed = run_json(*files, "--preset", "paper", "--refine", "none", "--slices", start_slice(), start_slice() + 1)
+    parameters = printed["provenance"]["parameters"]
+    assert (printed["provenance"]["guide"], parameters["lambda1"], parameters["refine"]) == ("none", 40, "none")
+    assert "truncated" in [warning["code"] for warning in printed["warnings"]]
+
+
+def test_bad_bounds_exit_2_and_overwrite_nothing(files):
+    files[-1].write_text("earlier")
+    done = run(*files, "--guide", "none", "--slices", 0, 1)
+    assert done.returncode == 2 and "Widen the bounds" in done.stderr and files[-1].read_text() == "earlier"
+
+
+def test_without_torch_the_guide_is_refused_in_words_and_not_replaced(files, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('not installed')")
+    done = run_process(*files, "--guide", "unet", cwd=tmp_path)
+    assert done.returncode == 2 and "--guide none" in done.stderr and not files[-1].exists()
