@@ -62,6 +62,9 @@ class SimulatedSource:
         radii = subject.uterus.sac.radii if subject.uterus else np.full(3, 50.0)
         radius = radii[("sagittal", "coronal", "axial").index(protocol.plane)]
         reach = radius + (110 if rng.random() < 0.08 else 5)
+        offset = rng.uniform(-reach, reach)
+        if protocol.plane == "axial" and rng.random() < 0.12:  # where the bladder can pass for the uterus
+            offset = -radius - rng.uniform(-15, 40)
         simulated = scan(
             subject,
             Protocol(
@@ -74,11 +77,14 @@ class SimulatedSource:
                 margin_mm=0,
                 motion_mm=1.5 * protocol.motion_mm,
                 shape=(self._pixels, self._pixels, self._config.blocks.slices),
-                offset_mm=(rng.normal(0, 32), rng.normal(0, 32), rng.uniform(-reach, reach)),
+                offset_mm=(rng.normal(0, 32), rng.normal(0, 32), offset),
             ),
         )
         # A block with nothing bright in it stays dark, as it would inside a whole stack.
         signal = simulated.image.array.T
         white = np.percentile(signal, settings.percentiles[1])
         image = normalised(signal, settings.percentiles) * min(float(white) / rng.uniform(250, 800), 1)
+        fluid = image[simulated.tissues.array.T == T.AMNIOTIC_FLUID]
+        if len(fluid) > 100 and rng.random() < 0.55:  # in most real scans, little is brighter than the fluid
+            image = np.minimum(image / min(float(np.percentile(fluid, 90)) * rng.uniform(1, 1.25) + 0.01, 1), 1)
         return Example(image, simulated.labels.array.T.copy(), tissues=_GROUP_OF[simulated.tissues.array.T])
