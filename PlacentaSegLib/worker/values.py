@@ -5,10 +5,15 @@ from typing import Any
 
 from ..errors import InputError
 from ..segmentation import Notice
-from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES, PRESETS, REFINEMENTS, Guide, Refinement
+from ..slicseg.parameters import GUIDES, PRESETS, REFINEMENTS, Refinement
 from ..volume import Volume
 
-OPTIONS = {"device": ("auto", "cpu", "cuda", "mps"), "preset": tuple(PRESETS), "refine": REFINEMENTS, "guide": GUIDES}
+OPTIONS = {
+    "device": ("auto", "cpu", "cuda", "mps"),
+    "preset": tuple(PRESETS),
+    "refine": REFINEMENTS,
+    "guide": ("default", *GUIDES),
+}
 
 
 @dataclass(frozen=True)
@@ -20,7 +25,8 @@ class Settings:
     device: str = "auto"
     preset: str = "default"
     refine: Refinement = "3d"
-    guide: Guide = DEFAULT_GUIDE
+    guide: str = "default"
+    """By default the command line's, but none where there is no PyTorch."""
 
     def __post_init__(self) -> None:
         for name, options in OPTIONS.items():

@@ -4,8 +4,10 @@ import traceback
 import pytest
 import slicer
 
+from PlacentaSegLib.worker.values import Settings
 from PlacentaSegModule import sample
 from PlacentaSegModule.logic import PlacentaSegLogic
+from PlacentaSegModule.scene import choices
 from Testing.module import cases
 from Testing.standin.core import add_slice_views, application_logic
 
@@ -17,6 +19,7 @@ def scene(monkeypatch):
     monkeypatch.setattr(slicer, "mrmlScene", application_logic().GetMRMLScene())
     swallowed = []
     monkeypatch.setattr(sys, "excepthook", lambda *error: swallowed.append("".join(traceback.format_exception(*error))))
+    choices.setSettings(Settings(guide="none"))  # or the network would run on every scan that a test loads
     yield slicer.mrmlScene
     slicer.mrmlScene.Clear(False)
     assert not swallowed, swallowed[0]

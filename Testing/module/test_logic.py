@@ -21,7 +21,7 @@ from Testing.module import cases
 
 @pytest.fixture(scope="module")
 def expected():
-    return segment_scribbles(cases.simulated().image, cases.scribbles()).labels.array == 1
+    return segment_scribbles(cases.simulated().image, cases.scribbles(), guide="none").labels.array == 1
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_a_sheared_stack_is_measured_by_its_full_affine(logic):
     sheared = Volume(image.array, image.affine @ shear)
     drawn = sheared.with_array(cases.scribbles().array)
     outcome = logic.segmentScribbles(sample.addVolume(sheared, "tilted gantry"), *cases.add_scribbles(drawn))
-    expected = (segment_scribbles(sheared, drawn).labels.array == 1).sum() * image.voxel_ml
+    expected = (segment_scribbles(sheared, drawn, guide="none").labels.array == 1).sum() * image.voxel_ml
     assert outcome.measurements["placenta_ml"] == pytest.approx(expected, abs=0.001)
 
 

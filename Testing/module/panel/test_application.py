@@ -24,6 +24,7 @@ def test_reload_and_test_passes_and_leaves_the_users_scan(user, volume, small_sa
     from PlacentaSeg import PlacentaSegTest
 
     monkeypatch.setattr(slicer.util, "getModuleWidget", {"PlacentaSeg": user.panel}.get)
+    user.panel.logic.configure(guide="default")
     PlacentaSegTest().test_wholeWorkflow()
     assert "views combined" in user.reads("results")
     assert volume.GetScene()

@@ -60,12 +60,12 @@ def test_bounding_points_can_be_clicked_again_dragged_and_cleared(user, volume):
     cases.put_under(cases.RIGID, volume)
     user.click_slice("firstBound", 4)
     assert "slice too" in user.button("segment").toolTip
+    user.click_slice("lastBound", 15)
     user.click_slice("lastBound", 20)
-    user.click_slice("lastBound", 30)
     point = user.scan.boundPoints[1].node
-    assert (point.GetNumberOfControlPoints(), user.scan.bounds()) == (1, (4, 30))
-    point.SetNthControlPointPositionWorld(0, user.scan.worldImage.to_world((9, 9, 25.4)))
-    assert user.button("lastBound").text.endswith(": 25")
+    assert (point.GetNumberOfControlPoints(), user.scan.bounds()) == (1, (4, 20))
+    point.SetNthControlPointPositionWorld(0, user.scan.worldImage.to_world((9, 9, 18.4)))
+    assert user.button("lastBound").text.endswith(": 18")
     point.SetNthControlPointPositionWorld(0, user.scan.worldImage.to_world((9, 9, 90)))
     assert "outside the stack" in user.reads("next")
     assert not user.button("segment").enabled
@@ -143,7 +143,7 @@ def test_a_non_linear_transform_empties_the_numbers_and_says_why(user, volume, r
 
 
 def test_the_review_button_goes_through_the_doubtful_slices(user, volume, result):
-    slices, record = [20, 7, 25], json.loads(Result.of(user.scan).record)
+    slices, record = [15, 7, 20], json.loads(Result.of(user.scan).record)
     result.GetSegmentation().GetSegment("placenta").SetTag(RECORD_TAG, json.dumps(record | {"review_slices": slices}))
     views.showSlice(user.scan, 0)
     for index in (*slices, slices[0]):
@@ -184,10 +184,12 @@ def test_in_a_chosen_python_with_broken_torch_scribbles_work_and_segment_says_wh
     python.write_text(f'#!/bin/sh\necho Welcome\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
     user.type("python", str(python))
+    user.ui.guideCombo.currentText = "default"
     try:
         user.scribble(cases.scribbles())
         user.run("propagate")
         assert " mL" in user.reads("results")
+        assert "the network did not help" in user.reads("results")
         user.press("segment")
         user.wait()
         assert "PyTorch" in user.reads("message")

@@ -126,7 +126,7 @@ def test_running_again_keeps_a_copy_of_the_users_edits(user, volume, result, dur
 def test_a_saved_scene_restores_everything(user, volume, result, scene, tmp_path):
     user.choose(volume, cases.add_scan("sagittal"))
     user.click_slice("firstBound", 2)
-    user.click_slice("lastBound", 33)
+    user.click_slice("lastBound", user.scan.image.shape[2] - 2)
     user.click("os", (0, 0, -90))
     user.ui.weeksEdit.text, user.ui.nameEdit.text = "28+3", 'A; "B" <C> 50% é'
     user.ui.deviceCombo.currentText, user.ui.presetCombo.currentText = "cpu", "paper"

@@ -88,7 +88,7 @@ def test_two_clicks_segment_and_a_stroke_corrects(user, volume, tmp_path):
 
 
 def test_a_stroke_corrects_a_propagated_result_and_until_then_the_export_says_so(user, volume, result, tmp_path):
-    session = ScribbleSession(cases.simulated().image)
+    session = ScribbleSession(cases.simulated().image, guide="none")
     before = session.segment(cases.scribbles())
     stroke = stroke_into(before.labels.array == 1)
     user.paint("background", stroke)
@@ -197,12 +197,14 @@ def test_a_file_that_is_no_cohort_table_is_left_alone(user, result, tmp_path):
     assert notes.read_text() == "my,notes\n"
 
 
-@pytest.mark.parametrize("method", ["scribble", pytest.param("auto", marks=cases.needs_torch)])
+@cases.needs_torch
+@pytest.mark.parametrize("method", ["scribble", "auto"])
 def test_on_a_real_scan_the_panel_equals_the_command_line(user, real_data, tmp_path, method):
     folder, output = real_data / "ssfse-axial", tmp_path / "result.nii.gz"
     inputs = [folder / "image.nii.gz", folder / "scribbles.nii.gz"][: 2 if method == "scribble" else 1]
     printed = commands.run_json(method, *inputs, "-o", output)
     volume = slicer.modules.volumes.logic().AddArchetypeVolume(str(inputs[0]), "real", 0)
+    user.panel.logic.configure(guide="default")
     for transform in (None, cases.RIGID):
         if transform is not None:
             cases.put_under(transform, volume, *nodes.own("vtkMRMLSegmentationNode"))
