@@ -33,7 +33,7 @@ class Parameters:
     """Without it, a slice is thresholded, opened and closed."""
     refine: Refinement = "3d"
     refine_on: Literal["probability", "intensity"] = "probability"
-    lambda1: float = 4.0
+    lambda1: float = 7.0
     sigma1: float = 12.0
     """In grey levels from 0 to 255."""
     lambda2: float = 4.0
