@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..errors import InputError
-from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES, PRESETS
+from ..slicseg.parameters import PRESETS
 from . import common, network_options
 
 AUTO = "auto"
@@ -26,8 +26,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
         metavar=("IMAGE", "SCRIBBLES", "OUT"),
         help=f"once for each stack; with '{AUTO}' as SCRIBBLES, the other views and the network start it",
     )
-    parser.add_argument("--guide", choices=GUIDES, default=DEFAULT_GUIDE, help="whether the network informs each view")
-    parser.add_argument("--preset", choices=PRESETS, default="default", help="'paper' uses the paper's parameters")
+    network_options.add_guide_and_preset(parser)
     network_options.add_network(parser)
     common.add_csv(parser)
 
@@ -47,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
         result = cosegment(
             views,
             parameters=PRESETS[args.preset],
-            guide=args.guide,
+            guide=network_options.guide_of(args),
             model=args.model,
             device=args.device,
             progress=progress,

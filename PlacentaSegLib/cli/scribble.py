@@ -4,7 +4,7 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES, PRESETS, REFINEMENTS
+from ..slicseg.parameters import PRESETS, REFINEMENTS
 from . import common, network_options
 
 
@@ -21,12 +21,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     common.add_output(parser)
     common.add_slices(parser)
     parser.add_argument("--refine", choices=REFINEMENTS, help="the graph cut across slices (default: 3d)")
-    parser.add_argument(
-        "--guide",
-        choices=GUIDES,
-        help=f"let the network help, which also gives the cavity (default: {DEFAULT_GUIDE}; none with --preset paper)",
-    )
-    parser.add_argument("--preset", choices=PRESETS, default="default", help="'paper' is the method as published")
+    network_options.add_guide_and_preset(parser)
     network_options.add_network(parser)
     common.add_series(parser)
     common.add_csv(parser)
@@ -45,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
             scribbles,
             slices=common.slices_of(args),
             parameters=replace(preset, refine=args.refine or preset.refine),
-            guide=args.guide or ("none" if args.preset == "paper" else DEFAULT_GUIDE),
+            guide=network_options.guide_of(args),
             model=args.model,
             device=args.device,
             progress=progress,

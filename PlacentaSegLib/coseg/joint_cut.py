@@ -14,6 +14,8 @@ from ..volume import Volume
 from .group import Bridge, Group
 from .sharing import belief_of, testimony_for
 
+_OTHERS_SAY = 0.75  # a view knows its own slices best, so it wins a tie
+
 
 def cut_together(group: Group, scribbles: Sequence[Volume | None], parameters: Parameters) -> dict[int, Segmentation]:
     """New results for the views that are registered to another. They change only where another view sees too."""
@@ -27,7 +29,8 @@ def cut_together(group: Group, scribbles: Sequence[Volume | None], parameters: P
         # The paper's links join only voxels of like probability, so they cannot settle a disagreement. Pooling can.
         if parameters.adaptive and parameters.refine_on == "probability":
             pooled = beliefs[view].array.copy()
-            pooled[others.box] = (pooled[others.box] + others.weight * others.probability) / (1 + others.weight)
+            say = _OTHERS_SAY * others.weight
+            pooled[others.box] = (pooled[others.box] + say * others.probability) / (1 + say)
             probability = probability.with_array(pooled)
         parts[view] = CutView.of(
             group.images[view], replace(result, probability=probability), scribbles[view], parameters

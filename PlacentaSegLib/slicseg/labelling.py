@@ -10,8 +10,6 @@ from ..volume import Labels, Mask, bounding_box
 from .strokes import Strokes
 from .workspace import Workspace
 
-PAST_BOUNDS_SHARE = 0.02  # less than this beyond the bounds is a tip overshot by a slice
-
 
 def smooth_outline(workspace: Workspace, mask: Mask) -> Mask:
     """A mask on the working grid, on the image's grid without the steps of the coarser pixels."""
@@ -30,24 +28,6 @@ def with_placenta(segmentation: Segmentation, placenta: Mask, strokes: Strokes) 
         cavity = _cavity_around(segmentation.labels.array, placenta, segmentation.slice_axis)
         labels = labels + cavity * np.uint8(CAVITY)
     return replace(segmentation, labels=segmentation.labels.with_array(labels))
-
-
-def cut_to_bounds(segmentation: Segmentation) -> Segmentation:
-    """Clear what lies past the segmentation's bounds, and note the structures that this cuts."""
-    if segmentation.bounds is None:
-        return segmentation
-    numbers = np.arange(segmentation.labels.shape[segmentation.slice_axis])
-    inside = (numbers >= segmentation.bounds[0]) & (numbers <= segmentation.bounds[1])
-    in_plane = tuple(axis for axis in range(3) if axis != segmentation.slice_axis)
-    keep, labels, probability = np.expand_dims(inside, in_plane), segmentation.labels, segmentation.probability
-    areas = {value: np.count_nonzero(labels.array == value, axis=in_plane) for value in (PLACENTA, CAVITY)}
-    cut = {value for value, area in areas.items() if area[~inside].sum() > PAST_BOUNDS_SHARE * area.sum()}
-    return replace(
-        segmentation,
-        labels=labels.with_array(labels.array * keep),
-        probability=probability and probability.with_array(probability.array * keep),
-        cut_by_bounds=tuple(sorted(cut | set(segmentation.cut_by_bounds))),
-    )
 
 
 def _cavity_around(old: Labels, placenta: Mask, slice_axis: int) -> Mask:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..bounds import cut_to_bounds
 from ..errors import InputError
 from ..progress import Progress, part, silent
 from ..registration.slices import Alignment, slice_shifts
@@ -15,7 +16,7 @@ from ..volume import Floats, Volume
 from . import guide as guides
 from .correction import correct
 from .judge import shipped_judges
-from .labelling import cut_to_bounds, smooth_outline, with_placenta
+from .labelling import smooth_outline, with_placenta
 from .parameters import DEFAULT_GUIDE, GUIDES, PRESETS, Guide, Parameters
 from .propagation import propagate
 from .refinement import CutView, refine_3d

@@ -1,23 +1,20 @@
 """Segmentation by the network. torch is imported only when it is needed."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
+from ..bounds import cut_to_bounds
 from ..errors import InputError
 from ..progress import Progress, part, silent
-from ..segmentation import CAVITY, PLACENTA, Notice, Segmentation
+from ..segmentation import Notice, Segmentation
 from ..stack import StackOrder, acquired_axis
-from ..volume import Labels, Volume
+from ..volume import Volume
 from .verdict import judge, objection
 
 if TYPE_CHECKING:
     from .runner import Runner
-
-_PAST_BOUNDS = 0.02  # a smaller share beyond the bounds is the network overshooting the tip by a slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,22 +67,18 @@ def segment_auto(
     structures = prediction.cleaned(allowed)
     warnings = judge(prediction.evidence(structures, allowed), prediction.plausibility)
     labels, probability = prediction.labels(structures), prediction.on_stack(structures[0])
-    cut = _cut_by(labels, allowed)
-    for array in (labels, probability):
-        array[: allowed.start] = array[allowed.stop :] = 0
-    progress(1, "Done")
-    return Segmentation(
+    whole = Segmentation(
         image.with_array(order.from_stack(labels)),
         order.slice_axis,
         has_cavity=True,
         bounds=(min(slices), max(slices)) if slices else None,
-        cut_by_bounds=cut,
         provenance={"method": "unet", **prediction.provenance},
         warnings=(*prediction.warnings, *warnings),
         review_slices=tuple(map(order.renumber, prediction.slices_to_review(structures, allowed))),
         probability=image.with_array(order.from_stack(probability)),
-        seconds=time.perf_counter() - began,
     )
+    progress(1, "Done")
+    return replace(cut_to_bounds(whole), seconds=time.perf_counter() - began)
 
 
 def network_probabilities(
@@ -98,10 +91,3 @@ def network_probabilities(
     placenta, cavity = (image.with_array(order.from_stack(prediction.on_stack(values))) for values in structures)
     plausible = objection(prediction.evidence(structures, every_slice), prediction.plausibility) is None
     return NetworkProbabilities(placenta, cavity, plausible, dict(prediction.provenance), prediction.warnings)
-
-
-def _cut_by(labels: Labels, allowed: range) -> tuple[int, ...]:
-    if len(allowed) == len(labels):
-        return ()
-    areas = {value: np.count_nonzero(labels == value, axis=(1, 2)) for value in (PLACENTA, CAVITY)}
-    return tuple(value for value, area in areas.items() if area[allowed].sum() < (1 - _PAST_BOUNDS) * area.sum())

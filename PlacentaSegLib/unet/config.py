@@ -100,7 +100,7 @@ class Recipe:
     batch: int = 4
     crop_pixels: int = 160
     optimiser: str = "muon"
-    """`muon`, with warm-up and linear decay, or `adadelta` at a constant rate."""
+    """`muon`, with warm-up and decay to zero, or `adadelta` at a constant rate."""
     learning_rate: float = 2e-3
     cross_entropy: float = 1.0
     """Its weight beside the soft Dice loss."""

@@ -1,6 +1,6 @@
 """The Slic-Seg paper's comparisons on simulated pairs of stacks with motion.
 
-python -m Testing.Benchmarks.comparisons [methods] [lengths] [weights] [users]
+python -m Testing.Benchmarks.comparisons [methods] [guided] [lengths] [weights] [users]
 """
 
 import sys
@@ -64,20 +64,28 @@ def grown(seed):
 
 def methods():
     plain, on_intensity = replace(DEFAULT, refine="none"), replace(DEFAULT, refine_on="intensity")
+    compare(
+        {
+            "Grow from seeds, boxed": grown,
+            "No online update": alone(replace(plain, online=False)),
+            "Intensity features only": alone(replace(plain, features="intensity")),
+            "No CRF": alone(replace(plain, crf=False)),
+            "Slic-Seg": alone(plain),
+            "3D on intensity": alone(on_intensity),
+            "3D on probability": alone(DEFAULT),
+            "4D on intensity": together(on_intensity),
+            "4D on probability": together(DEFAULT),
+        }
+    )
+
+
+def guided():
+    compare({"3D, `--guide unet`": alone(DEFAULT, "unet"), "4D, `--guide unet`": together(DEFAULT, "unet")})
+
+
+def compare(variants):
     table_head(f"{len(SEEDS)} pregnancies", "Axial Dice", "Sagittal Dice", "ASSD, mm", "Mean volume error")
-    for name, method in {
-        "Grow from seeds, boxed": grown,
-        "No online update": alone(replace(plain, online=False)),
-        "Intensity features only": alone(replace(plain, features="intensity")),
-        "No CRF": alone(replace(plain, crf=False)),
-        "Slic-Seg": alone(plain),
-        "3D on intensity": alone(on_intensity),
-        "3D on probability": alone(DEFAULT),
-        "4D on intensity": together(on_intensity),
-        "4D on probability": together(DEFAULT),
-        "3D on probability, `--guide unet`": alone(DEFAULT, "unet"),
-        "4D on probability, `--guide unet`": together(DEFAULT, "unet"),
-    }.items():
+    for name, method in variants.items():
         scores = [
             agreement(result.labels, scan.labels, 1)
             for seed in SEEDS
@@ -114,23 +122,22 @@ def weights():
 def users():
     """Each user scribbles twice on one start slice of their own choosing; users differ in the slice too."""
     table_head("Fleiss' κ, eight users", "Within a user", "Between users")
-    for guide in ("none", "unet"):
-        within, between = [], []
-        for seed in FEW:
-            scan, firsts = pair(seed)[0], []
-            box = box_around(scan.image, scan.labels.array)
-            for user in range(8):
-                index = int(strokes(seed, 0, user).array.any(axis=(0, 1)).argmax())
-                again = draw_scribbles(scan.labels, 100 * seed + 50 + user, slice_index=index)
-                results = single(seed, 0, DEFAULT, guide, user), segment_scribbles(scan.image, again, guide=guide)
-                masks = [result.labels.array[box] == 1 for result in results]
-                within.append(fleiss_kappa(masks))
-                firsts.append(masks[0])
-            between.append(fleiss_kappa(firsts))
-        row(f"`--guide {guide}`", f"{np.mean(within):.3f}", f"{np.mean(between):.3f}")
+    within, between = [], []
+    for seed in FEW:
+        scan, firsts = pair(seed)[0], []
+        box = box_around(scan.image, scan.labels.array)
+        for user in range(8):
+            index = int(strokes(seed, 0, user).array.any(axis=(0, 1)).argmax())
+            again = draw_scribbles(scan.labels, 100 * seed + 50 + user, slice_index=index)
+            results = single(seed, 0, DEFAULT, user=user), segment_scribbles(scan.image, again, guide="none")
+            masks = [result.labels.array[box] == 1 for result in results]
+            within.append(fleiss_kappa(masks))
+            firsts.append(masks[0])
+        between.append(fleiss_kappa(firsts))
+    row("`--guide none`", f"{np.mean(within):.3f}", f"{np.mean(between):.3f}")
 
 
 if __name__ == "__main__":
-    tables = {"methods": methods, "lengths": lengths, "weights": weights, "users": users}
+    tables = {"methods": methods, "guided": guided, "lengths": lengths, "weights": weights, "users": users}
     for table in sys.argv[1:] or tables:
         tables[table]()

@@ -13,8 +13,7 @@ from .source import TISSUE_CLASSES
 
 _TISSUE_WEIGHT = 0.4
 _WARM_UP = 0.02
-_DECAY_FROM = 0.3
-_FROZEN_NORM_FROM = 0.6  # batches are small, so the last steps adapt to the statistics that inference uses
+_FROZEN_NORM_FROM = 0.2  # the statistics of four unlike blocks are too noisy to go on learning with
 
 
 def loss(logits: Tensor, target: Tensor, cross_entropy: float) -> Tensor:
@@ -65,7 +64,7 @@ class Learner:
         for kernel, flat in self._matrices:
             assert kernel.grad is not None
             flat.grad = kernel.grad.flatten(1)
-        schedule = min(0.05 + done / _WARM_UP, 1, (1 - done) / (1 - _DECAY_FROM)) if self._matrices else 1
+        schedule = min(0.05 + done / _WARM_UP, 1) * (1 - done) ** 1.5 if self._matrices else 1
         for optimiser in self._optimisers:
             optimiser.param_groups[0]["lr"] = self._recipe.learning_rate * schedule
             self._scaler.step(optimiser)
