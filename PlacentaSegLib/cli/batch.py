@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES
+from ..slicseg.parameters import GUIDES
 from . import common
 from .network_options import add_network
 
@@ -29,7 +29,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     common.add_output(parser, "the folder for the table, index page, segmentations and reports", "DIR")
     parser.add_argument("--jobs", type=int, metavar="N", help="cases at a time (default: the cores, up to 4)")
     common.add_series(parser)
-    parser.add_argument("--guide", choices=GUIDES, default=DEFAULT_GUIDE, help="for cases with scribbles")
+    parser.add_argument("--guide", choices=GUIDES, default="default", help="for cases with scribbles")
     add_network(parser)
 
 

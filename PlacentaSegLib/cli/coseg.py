@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
         result = cosegment(
             views,
             parameters=PRESETS[args.preset],
-            guide=network_options.guide_of(args),
+            guide=args.guide,
             model=args.model,
             device=args.device,
             progress=progress,

@@ -46,7 +46,7 @@ def run(args: argparse.Namespace) -> None:
         progress(0, "Simulating a pregnancy")
         scan = simulate(seed, **_PREGNANCY, **_PROTOCOL)
         image, scribbles = scan.image, draw_scribbles(scan.labels, seed)
-        results = {"scribble": segment_scribbles(image, scribbles, guide="none", progress=part(progress, 0.3, 0.6))}
+        results = {"scribble": segment_scribbles(image, scribbles, progress=part(progress, 0.3, 0.6))}
         warnings = []
         try:
             results["auto"] = segment_auto(image, progress=part(progress, 0.6, 0.9))

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..slicseg.parameters import DEFAULT_GUIDE, GUIDES, PRESETS, Guide
+from ..slicseg.parameters import GUIDES, PRESETS
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -16,13 +16,10 @@ def add_guide_and_preset(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--guide",
         choices=GUIDES,
-        help=f"let the network help, which also gives the cavity (default: {DEFAULT_GUIDE}; none with --preset paper)",
+        default="default",
+        help="let the network help, which also gives the cavity (default: unet; none with --preset paper)",
     )
     parser.add_argument("--preset", choices=PRESETS, default="default", help="'paper' is the method as published")
-
-
-def guide_of(args: argparse.Namespace) -> Guide:
-    return args.guide or ("none" if args.preset == "paper" else DEFAULT_GUIDE)
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:

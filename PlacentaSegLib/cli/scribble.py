@@ -40,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
             scribbles,
             slices=common.slices_of(args),
             parameters=replace(preset, refine=args.refine or preset.refine),
-            guide=network_options.guide_of(args),
+            guide=args.guide,
             model=args.model,
             device=args.device,
             progress=progress,

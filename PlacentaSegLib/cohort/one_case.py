@@ -17,7 +17,7 @@ from ..io.reading import existing, is_dicom
 from ..measure import Measurements, measure
 from ..report import montage, write_picture, write_report
 from ..segmentation import Segmentation
-from ..slicseg.parameters import DEFAULT_GUIDE, Guide
+from ..slicseg.parameters import Guide
 from ..volume import Volume
 from .cases import Case
 from .layout import REPORTS, SEGMENTATIONS, STATE_FOLDER, THUMBNAILS, file_name
@@ -29,7 +29,7 @@ STATE_VERSION = 1
 class Settings:
     model: Path | None = None
     device: str = "auto"
-    guide: Guide = DEFAULT_GUIDE
+    guide: Guide = "default"
     """For cases with scribbles."""
 
 

@@ -14,8 +14,9 @@ from ..errors import InputError, RefusalError
 from ..progress import Progress, silent
 from ..segmentation import PLACENTA, Notice, Segmentation
 from ..slicseg import ScribbleSession
-from ..slicseg.parameters import DEFAULT_GUIDE, PRESETS, Guide, Parameters
-from ..unet.auto import load_network, segment_auto
+from ..slicseg.guide import load_guide
+from ..slicseg.parameters import PRESETS, Guide, Parameters
+from ..unet.auto import segment_auto
 from ..volume import Volume
 from . import combining
 from .group import Group, names
@@ -51,16 +52,15 @@ def cosegment(
     views: Sequence[View],
     *,
     parameters: Parameters = PRESETS["default"],
-    guide: Guide = DEFAULT_GUIDE,
+    guide: Guide = "default",
     model: Path | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> CoSegmentation:
     if len(views) < 2:
         raise InputError("Co-segmentation needs at least two views. For one, use 'scribble' or 'auto'.")
-    unsolved = [number for number, view in enumerate(views) if view.start is None]
-    if unsolved and guide == "unet":
-        load_network(model, device)
+    if any(view.start is None for view in views):
+        load_guide(guide, parameters, model, device)  # loading is not computing time
     began, group = time.perf_counter(), Group([view.image for view in views])
     session = partial(ScribbleSession, parameters=parameters, guide=guide, model=model, device=device)
 

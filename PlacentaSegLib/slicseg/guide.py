@@ -1,13 +1,16 @@
 """Advice from outside the forest: the network's probability, or what other views say."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import special
 
-from ..errors import RefusalError
-from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
+from ..errors import InputError, RefusalError
+from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA, Notice
+from ..unet.auto import load_network, require_torch
 from ..volume import Floats, Labels
+from .parameters import GUIDES, Guide, Parameters
 from .regions import distance_to, touching
 
 SUREST = 0.95  # advice is never taken as surer than this
@@ -24,6 +27,27 @@ class Advice:
     """Log-odds of placenta to add to the scribbles' own."""
     trust: float
     """From 0, where it was set aside, to 1."""
+
+
+def load_guide(
+    guide: Guide, parameters: Parameters, model: Path | None, device: str
+) -> tuple[Guide, tuple[Notice, ...]]:
+    """The guide to use, ready to run. One that was asked for by name, or by its model, is never replaced."""
+    if guide not in GUIDES:
+        raise InputError(f"There is no guide called {guide!r}. Choose one of {GUIDES}.")
+    if guide == "none" or (guide == "default" and not parameters.adaptive):
+        return "none", ()
+    if guide == "default" and model is None:
+        try:
+            require_torch()
+        except InputError:
+            message = (
+                "PyTorch is missing or broken, so the network did not help the scribbles. There is no cavity, and the "
+                "placenta may differ from one made with it. Install PyTorch to get both."
+            )
+            return "none", (Notice("no_guide", message),)
+    load_network(model, device)
+    return "unet", ()
 
 
 def log_odds(probability: Floats) -> Floats:

@@ -5,11 +5,11 @@ from typing import Literal, get_args
 
 from ..errors import InputError
 
-Guide = Literal["unet", "none"]
+Guide = Literal["default", "unet", "none"]
+"""The default is `unet`; but `none` with the paper's method, and with a warning where PyTorch is missing."""
 Refinement = Literal["3d", "none"]
 GUIDES = get_args(Guide)
 REFINEMENTS = get_args(Refinement)
-DEFAULT_GUIDE: Guide = "unet"
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,13 @@ from ..errors import InputError
 from ..progress import Progress, part, silent
 from ..registration.slices import Alignment, slice_shifts
 from ..segmentation import CAVITY, PLACENTA, Segmentation
-from ..unet.auto import NetworkProbabilities, load_network, network_probabilities
+from ..unet.auto import NetworkProbabilities, network_probabilities
 from ..volume import Floats, Volume
 from . import guide as guides
 from .correction import correct
 from .judge import shipped_judges
 from .labelling import smooth_outline, with_placenta
-from .parameters import DEFAULT_GUIDE, GUIDES, PRESETS, Guide, Parameters
+from .parameters import PRESETS, Guide, Parameters
 from .propagation import propagate
 from .refinement import CutView, refine_3d
 from .review import slices_to_review, warnings_for
@@ -50,16 +50,13 @@ class ScribbleSession:
         self,
         image: Volume,
         parameters: Parameters = PRESETS["default"],
-        guide: Guide = DEFAULT_GUIDE,
+        guide: Guide = "default",
         *,
         model: Path | None = None,
         device: str = "auto",
     ) -> None:
-        if guide not in GUIDES:
-            raise InputError(f"There is no guide called {guide!r}. Choose one of {GUIDES}.")
-        if guide == "unet":
-            load_network(model, device)
-        self.image, self.parameters, self.guide = image, parameters, guide
+        self.image, self.parameters = image, parameters
+        self.guide, self._guide_warnings = guides.load_guide(guide, parameters, model, device)
         self._model, self._device = model, device
         self._prepared: dict[int, _Prepared] = {}
 
@@ -144,7 +141,7 @@ class ScribbleSession:
         result = replace(
             self._blank(workspace),
             bounds=(min(slices), max(slices)) if slices else None,
-            warnings=warnings_for(sweep.probability, advice),
+            warnings=self._guide_warnings + warnings_for(sweep.probability, advice),
             review_slices=tuple(workspace.order.renumber(allowed[index]) for index in slices_to_review(within)),
             probability=self.image.with_array(workspace.restored(probability)),
         )
@@ -198,7 +195,7 @@ def segment_scribbles(
     *,
     slices: tuple[int, int] | None = None,
     parameters: Parameters = PRESETS["default"],
-    guide: Guide = DEFAULT_GUIDE,
+    guide: Guide = "default",
     model: Path | None = None,
     device: str = "auto",
     progress: Progress = silent,

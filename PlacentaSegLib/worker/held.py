@@ -1,17 +1,15 @@
 """An image that the child process keeps between tasks, with what has been computed on it."""
 
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .. import slicseg
-from ..errors import InputError, RefusalError
+from ..errors import RefusalError
 from ..io.record import from_record, to_record
 from ..segmentation import PLACENTA, Notice, Segmentation
-from ..slicseg.parameters import DEFAULT_GUIDE
 from ..volume import Array, Volume, bounding_box
 from .values import Outline, Settings
 
@@ -23,11 +21,6 @@ _OFF_GRID = Notice(
     "The outline no longer lies on its scan's voxels, so it was resampled to them before measuring. "
     "Check that both are under the same transform.",
 )
-_NO_GUIDE = Notice(
-    "no_guide",
-    "PyTorch is missing or broken, so the network did not help the scribbles, and the result may differ from one "
-    "made with it. Segment offers to install it.",
-)
 
 
 def network_options(settings: Settings) -> dict[str, Any]:
@@ -36,31 +29,7 @@ def network_options(settings: Settings) -> dict[str, Any]:
 
 def scribble_options(settings: Settings) -> dict[str, Any]:
     parameters = replace(slicseg.PRESETS[settings.preset], refine=settings.refine)
-    guide = "none" if guide_warnings(settings) else _wanted_guide(settings)
-    return {"parameters": parameters, "guide": guide, **network_options(settings)}
-
-
-def guide_warnings(settings: Settings) -> tuple[Notice, ...]:
-    """Scribbles must work in a Slicer without PyTorch, unless the user has asked for the network by name."""
-    missing = settings.guide == "default" and _wanted_guide(settings) == "unet" and not _has_torch()
-    return (_NO_GUIDE,) if missing else ()
-
-
-def _wanted_guide(settings: Settings) -> str:
-    if settings.guide != "default":
-        return settings.guide
-    return "none" if settings.preset == "paper" else DEFAULT_GUIDE
-
-
-@cache
-def _has_torch() -> bool:
-    from ..unet.auto import require_torch
-
-    try:
-        require_torch()
-    except InputError:
-        return False
-    return True
+    return {"parameters": parameters, "guide": settings.guide, **network_options(settings)}
 
 
 class HeldImage:
@@ -74,13 +43,13 @@ class HeldImage:
             self._session = settings, slicseg.ScribbleSession(self.image, **scribble_options(settings))
         return self._session[1]
 
-    def packed(self, segmentation: Segmentation, warnings: tuple[Notice, ...] = ()) -> Outline:
+    def packed(self, segmentation: Segmentation) -> Outline:
         """A result for the parent. Its probability is large, and stays here."""
         labels = segmentation.labels
         if not (labels.array == PLACENTA).any():
             raise RefusalError("No placenta is left in the result. Add a placenta stroke, or erase a background one.")
         self._last = segmentation
-        return Outline(boxed(labels), to_record(replace(segmentation, warnings=(*segmentation.warnings, *warnings))))
+        return Outline(boxed(labels), to_record(segmentation))
 
     def unpacked(self, outline: Outline) -> Segmentation:
         """An outline from the parent, on the whole grid; with its probability if it is still the last result."""

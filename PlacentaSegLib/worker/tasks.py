@@ -14,7 +14,7 @@ from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
 from ..stack import acquired_axis
 from ..volume import Floats, Volume
 from . import cases
-from .held import HeldImage, boxed, guide_warnings, network_options, scribble_options
+from .held import HeldImage, boxed, network_options, scribble_options
 from .values import CaseFacts, Outline, Settings, StartingView
 
 
@@ -50,7 +50,7 @@ def preview(held: HeldImage, *, scribbles: Volume, settings: Settings, progress:
 def propagate(
     held: HeldImage, *, scribbles: Volume, slices: tuple[int, int] | None, settings: Settings, progress: Progress
 ) -> Outline:
-    return held.packed(held.session(settings).segment(scribbles, slices, progress), guide_warnings(settings))
+    return held.packed(held.session(settings).segment(scribbles, slices, progress))
 
 
 def correct(
@@ -75,10 +75,7 @@ def refine(
         result = cosegment(starts, **scribble_options(settings), progress=progress)
     except (InputError, RefusalError) as error:
         raise type(error)(cases.with_view_names(str(error), names)) from error
-    outlines = [
-        held.packed(segmentation, () if view.outline else guide_warnings(settings))
-        for held, view, segmentation in zip(images, views, result.segmentations, strict=True)
-    ]
+    outlines = [held.packed(segmentation) for held, segmentation in zip(images, result.segmentations, strict=True)]
     return outlines, cases.combined_values(result, names)
 
 

@@ -12,7 +12,7 @@ OPTIONS = {
     "device": ("auto", "cpu", "cuda", "mps"),
     "preset": tuple(PRESETS),
     "refine": REFINEMENTS,
-    "guide": ("default", *GUIDES),
+    "guide": GUIDES,
 }
 
 

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 
@@ -39,3 +41,9 @@ def test_without_torch_the_guide_is_refused_in_words_and_not_replaced(files, tmp
     (tmp_path / "torch.py").write_text("raise ImportError('not installed')")
     done = run_process(*files, "--guide", "unet", cwd=tmp_path)
     assert done.returncode == 2 and "--guide none" in done.stderr and not files[-1].exists()
+
+
+def test_without_torch_the_default_does_without_the_guide_and_says_so(files, tmp_path):
+    (tmp_path / "torch.py").write_text("raise ImportError('not installed')")
+    printed = json.loads(run_process(*files, "--json", cwd=tmp_path, check=True).stdout)
+    assert printed["provenance"]["guide"] == "none" and "no_guide" in {each["code"] for each in printed["warnings"]}

@@ -58,7 +58,10 @@ def test_a_sure_view_mends_what_a_doubtful_one_lost_except_under_a_scribble():
 
 def test_views_that_each_cover_a_part_give_the_whole_volume_and_keep_what_only_they_see():
     axial, sagittal = scans()
-    lower, upper = truth_as_view(axial, np.s_[:, :, : through(axial, 2, 0.75)]), truth_as_view(sagittal, np.s_[:, : through(sagittal, 1, 0.75), :])
+    lower, upper = (
+        truth_as_view(axial, np.s_[:, :, : through(axial, 2, 0.75)]),
+        truth_as_view(sagittal, np.s_[:, : through(sagittal, 1, 0.75), :]),
+    )
     result = cosegment([lower, upper], guide="none")
     assert all(
         np.sum(view.start.labels.array == 1) * view.image.voxel_ml < 0.9 * true_ml(axial) for view in (lower, upper)
@@ -71,7 +74,11 @@ def test_views_that_each_cover_a_part_give_the_whole_volume_and_keep_what_only_t
 def test_a_placenta_that_no_view_covers_whole_is_truncated():
     axial, sagittal = scans()
     result = cosegment(
-        [truth_as_view(axial, np.s_[:, :, : through(axial, 2, 0.7)]), truth_as_view(sagittal, np.s_[:, :, : through(sagittal, 2, 0.7)])], guide="none"
+        [
+            truth_as_view(axial, np.s_[:, :, : through(axial, 2, 0.7)]),
+            truth_as_view(sagittal, np.s_[:, :, : through(sagittal, 2, 0.7)]),
+        ],
+        guide="none",
     )
     assert result.combined_truncated and "truncated" in {notice.code for notice in result.warnings}
 
