@@ -41,6 +41,8 @@ class Blocks:
     centre_weight: float = 3.0
     """How much more a block's middle slice counts than its outer ones, where blocks overlap."""
     mirror: bool = True
+    turn: bool = True
+    """Whether a further pass sees the block turned by a right angle, for a network that was trained so."""
 
     @property
     def weights(self) -> list[float]:
@@ -55,12 +57,12 @@ class Plausibility:
     placenta_ml: tuple[float, float] = (25, 3500)
     cavity_ml: tuple[float, float] = (50, 13000)
     placenta_share: tuple[float, float] = (0.03, 0.8)
-    min_confidence: float = 0.0
+    min_confidence: float = 0.78
     """The mean probability of placenta, inside the placenta."""
-    min_stability: float = 0.0
-    """The Dice between the placentas found in the scan and in its mirror image."""
-    sure_stability: float = 0.0
-    """Below this stability, a result that is not refused comes with a warning."""
+    min_stability: float = 0.76
+    """The mean Dice between the placentas of the passes: plain, mirrored and turned."""
+    sure_confidence: float = 0.93
+    """Below this confidence, a result that is not refused comes with a warning."""
     one_piece: bool = True
     """Whether both structures together form one connected body, so that other pieces are mistakes."""
 
@@ -120,7 +122,7 @@ PRESETS = {
         ModelConfig(
             Architecture(widths=(32, 64, 128, 256), kernel_depths=((3, 3),) * 4, fold=1, batch_norm=False, dropout=0.4),
             Preprocessing(pixel_mm=None, percentiles=(5, 99.9), median_size=3, slice_gap_mm=None),
-            Blocks(stride=1, centre_weight=1),
+            Blocks(stride=1, centre_weight=1, turn=False),
         ),
         Recipe(
             steps=None,

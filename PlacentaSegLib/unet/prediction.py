@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 from scipy import ndimage
@@ -81,12 +82,12 @@ class Prediction:
         voxel_ml = self.stack.voxel_ml * self.stack.array.size / labels.size
         placenta = labels[within] == PLACENTA
         # Placenta found outside the uterus was dropped already, so it does not count against the rest.
-        first, last = (self.passes[[0, -1], PLACENTA, within] > 0.5) & (structures[0, within] > 0)
+        each = (self.passes[:, PLACENTA, within] > 0.5) & (structures[0, within] > 0)
         return Evidence(
             placenta_ml=np.count_nonzero(labels == PLACENTA) * voxel_ml,
             cavity_ml=np.count_nonzero(labels == CAVITY) * voxel_ml,
             confidence=float(structures[0, within][placenta].mean()) if placenta.any() else 0.0,
-            stability=dice(first, last),
+            stability=float(np.mean([dice(*pair) for pair in combinations(each, 2)] or 1)),
         )
 
     def slices_to_review(self, structures: Floats, slices: range) -> list[int]:

@@ -18,7 +18,7 @@ def objection(evidence: Evidence, limits: Plausibility) -> str | None:
     if evidence.confidence < limits.min_confidence:
         return "the network is too unsure where the placenta is"
     if evidence.stability < limits.min_stability:
-        return "the result is unstable: the scan and its mirror image give different placentas"
+        return "the result is unstable: mirroring or turning the scan gives another placenta"
     return None
 
 
@@ -29,10 +29,10 @@ def judge(evidence: Evidence, limits: Plausibility) -> tuple[Notice, ...]:
             f"No trustworthy segmentation: {reason}. If this is a T2 or balanced SSFP scan of a pregnancy, "
             "draw scribbles on one slice instead ('placentaseg scribble', or Scribbles in Slicer)."
         )
-    if evidence.stability < limits.sure_stability:
+    if evidence.confidence < limits.sure_confidence:
         message = (
-            f"The scan and its mirror image give placentas that overlap by only {evidence.stability:.0%}. "
-            "Check every slice before you use the volume."
+            "The network is unsure of this placenta, and its volume may be well off. "
+            "Check every slice, and correct it with scribbles, before you use the volume."
         )
         return (Notice("uncertain", message),)
     return ()

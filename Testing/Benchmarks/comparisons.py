@@ -1,6 +1,6 @@
 """The Slic-Seg paper's comparisons on simulated pairs of stacks with motion.
 
-python -m Testing.Benchmarks.comparisons [methods] [guided] [lengths] [weights] [users]
+python -m Testing.Benchmarks.comparisons [methods] [guided] [paper] [lengths] [weights] [users]
 """
 
 import sys
@@ -83,12 +83,30 @@ def guided():
     compare({"3D, `--guide unet`": alone(DEFAULT, "unet"), "4D, `--guide unet`": together(DEFAULT, "unet")})
 
 
-def compare(variants):
-    table_head(f"{len(SEEDS)} pregnancies", "Axial Dice", "Sagittal Dice", "ASSD, mm", "Mean volume error")
+def paper():
+    """The published method, which cannot find the placenta's ends and so is given them."""
+
+    def bounded(**changes):
+        def one(seed, view):
+            scan = pair(seed)[view]
+            first, *_, last = np.flatnonzero((scan.labels.array == 1).any(axis=(0, 1)))
+            parameters = replace(PRESETS["paper"], **{"refine": "none"} | changes)
+            return segment_scribbles(scan.image, strokes(seed, view), slices=(first, last), parameters=parameters)
+
+        return lambda seed: [one(seed, 0), one(seed, 1)]
+
+    compare(
+        {"No online update": bounded(online=False), "Slic-Seg": bounded(), "3D on probability": bounded(refine="3d")},
+        FEW,
+    )
+
+
+def compare(variants, seeds=SEEDS):
+    table_head(f"{len(seeds)} pregnancies", "Axial Dice", "Sagittal Dice", "ASSD, mm", "Mean volume error")
     for name, method in variants.items():
         scores = [
             agreement(result.labels, scan.labels, 1)
-            for seed in SEEDS
+            for seed in seeds
             for result, scan in zip(method(seed), pair(seed), strict=True)
         ]
         dices = np.reshape([score.dice for score in scores], (-1, 2)).mean(axis=0)
@@ -138,6 +156,13 @@ def users():
 
 
 if __name__ == "__main__":
-    tables = {"methods": methods, "guided": guided, "lengths": lengths, "weights": weights, "users": users}
+    tables = {
+        "methods": methods,
+        "guided": guided,
+        "paper": paper,
+        "lengths": lengths,
+        "weights": weights,
+        "users": users,
+    }
     for table in sys.argv[1:] or tables:
         tables[table]()

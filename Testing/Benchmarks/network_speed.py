@@ -13,7 +13,7 @@ from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.stack import StackOrder
 from PlacentaSegLib.unet.auto import segment_auto
 from PlacentaSegLib.unet.devices import choose_device, fast_precision
-from PlacentaSegLib.unet.inference import predict
+from PlacentaSegLib.unet.inference import predict, views_of
 from PlacentaSegLib.unet.model_file import SHIPPED, load_model
 from PlacentaSegLib.unet.preprocessing import prepare
 from PlacentaSegLib.volume import Volume
@@ -32,7 +32,7 @@ def first_and_later_runs(image):
 
 
 def against_monai(image):
-    """The same weights, blocks, overlap and mirror. The plain peer is float32, as MONAI is by default."""
+    """The same weights, blocks, overlap and passes. The plain peer is float32, as MONAI is by default."""
     from monai.inferers import sliding_window_inference
 
     model, device = load_model(SHIPPED), choose_device("auto")
@@ -45,12 +45,12 @@ def against_monai(image):
     overlap = (1 - (blocks.stride + 0.01) / blocks.slices, 0, 0)
     ours, plain = model.network.for_inference().to(device, fast_precision(device)), model.network.to(device)
 
-    def mirrored(block):
-        return plain(block).softmax(1) + plain(block.flip(-1)).flip(-1).softmax(1)
+    def averaged(block):
+        return sum(back(plain(there(block))).softmax(1) for there, back in views_of(blocks))
 
     @torch.inference_mode()
     def monai():
-        found = sliding_window_inference(volume, window, 1, mirrored, overlap, roi_weight_map=weights)
+        found = sliding_window_inference(volume, window, 1, averaged, overlap, roi_weight_map=weights)
         return found[0, :, :, : prepared.shape[1], : prepared.shape[2]].cpu().numpy()
 
     def own():

@@ -39,13 +39,15 @@ def test_blocks_cover_every_slice_at_the_given_step(count, step, stride):
 
 
 @torch.no_grad()
-def test_prediction_is_the_mean_of_overlapping_blocks_and_the_second_pass_is_the_mirror():
+def test_prediction_is_the_mean_of_overlapping_blocks_and_further_passes_are_mirrored_and_turned():
     model = load_model(SHIPPED)
     config = replace(model.config, blocks=Blocks(stride=1, centre_weight=1))
     image = np.random.default_rng(0).random((6, 32, 32), np.float32)
     passes = predict(model.network, config, image, step=1, batch=2)
     first, second = (model.network(torch.tensor(image[None, None, k : k + 5]))[0].softmax(0) for k in (0, 1))
     assert passes[0, :, 2] == pytest.approx(((first[:, 2] + second[:, 1]) / 2).numpy(), abs=1e-5)
+    turned = predict(model.network, config, np.rot90(image, 1, (1, 2)).copy(), 1)[0]
+    assert passes[2] == pytest.approx(np.rot90(turned, -1, (2, 3)), abs=1e-5)
     assert passes[1] == pytest.approx(
         predict(model.network, config, image[..., ::-1].copy(), 1)[0, ..., ::-1], abs=1e-5
     )

@@ -55,6 +55,6 @@ def test_each_kind_of_doubt_has_its_own_reason(evidence, reason):
 
 
 def test_a_result_that_barely_passes_comes_with_a_warning():
-    limits = Plausibility(min_stability=0.8, sure_stability=0.9)
-    assert [notice.code for notice in judge(Evidence(400, 900, 0.95, 0.85), limits)] == ["uncertain"]
+    limits = Plausibility(min_confidence=0.8, sure_confidence=0.9)
+    assert [notice.code for notice in judge(Evidence(400, 900, 0.85, 0.95), limits)] == ["uncertain"]
     assert judge(Evidence(400, 900, 0.95, 0.95), limits) == ()

@@ -115,7 +115,7 @@ def _plausibility(inherited: Plausibility, examples: Sequence[Example], volumes:
         widened(inherited.placenta_share, placenta / (placenta + cavity)),
         inherited.min_confidence,
         inherited.min_stability,
-        inherited.sure_stability,
+        inherited.sure_confidence,
         one_piece=all(_is_one_piece(examples[index].labels > 0) for index in complete),
     )
 

@@ -26,7 +26,8 @@ def loss(logits: Tensor, target: Tensor, cross_entropy: float) -> Tensor:
 
 
 class Learner:
-    def __init__(self, network: UNet, recipe: Recipe, device: torch.device) -> None:
+    def __init__(self, network: UNet, recipe: Recipe, device: torch.device, from_scratch: bool) -> None:
+        self._frozen_from = _FROZEN_NORM_FROM if from_scratch else 0
         self.network, self._recipe, self._device = network.to(device), recipe, device
         self._tissue_head = nn.Linear(network.head.in_features, TISSUE_CLASSES).to(device)
         self._precision = fast_precision(device)
@@ -51,7 +52,7 @@ class Learner:
         self._tissue_head.zero_grad()
         for module in self.network.modules():
             if isinstance(module, nn.BatchNorm2d):
-                module.train(done < _FROZEN_NORM_FROM)
+                module.train(done < self._frozen_from)
         with torch.autocast(self._device.type, self._precision, enabled=self._precision != torch.float32):
             features = self.network.features(images.to(self._device))
             logits = self.network.classify(features, images.shape[2])

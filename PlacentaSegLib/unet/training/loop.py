@@ -50,7 +50,7 @@ def train(
     identity = {"version": CHECKPOINT_VERSION, "start": start.checksum, **stage}
     chosen = choose_device(device)
     torch.manual_seed(recipe.seed)
-    learner = Learner(start.network, recipe, chosen)
+    learner = Learner(start.network, recipe, chosen, from_scratch=not start.config.stages)
     run: dict[str, Any] = {"identity": identity, "step": 0, "history": [], "seconds": 0.0}
     if checkpoint.exists():
         run = _read_checkpoint(checkpoint, identity)
