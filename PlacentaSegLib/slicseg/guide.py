@@ -15,7 +15,7 @@ from .regions import distance_to, touching
 
 SUREST = 0.95  # advice is never taken as surer than this
 NETWORK_WEIGHT = 0.5
-NETWORK_FLOOR = 0.15  # the network misses more than it invents, so its "no" counts for less than its "yes"
+NETWORK_FLOOR = 0.15  # the network misses thin edges, so its "no" counts for less than its "yes"
 PRIOR_WEIGHT = 0.7
 LEAST_TRUST = 0.25
 CLEAR_MM = 10

@@ -10,8 +10,9 @@ from ..bounds import cut_to_bounds
 from ..errors import InputError
 from ..progress import Progress, part, silent
 from ..registration.slices import Alignment, slice_shifts
-from ..segmentation import CAVITY, PLACENTA, Segmentation
+from ..segmentation import PLACENTA, Segmentation
 from ..unet.auto import NetworkProbabilities, network_probabilities
+from ..unet.prediction import labels_from
 from ..volume import Floats, Volume
 from . import guide as guides
 from .correction import correct
@@ -210,8 +211,7 @@ def _with_network(result: Segmentation, network: NetworkProbabilities, trust: fl
     result = replace(result, provenance=provenance, warnings=(*result.warnings, *network.warnings))
     if not (trust and network.plausible):
         return result
-    placenta, cavity = network.placenta.array, network.cavity.array
-    labels = (placenta + cavity > 0.5) * np.where(placenta > cavity, np.uint8(PLACENTA), np.uint8(CAVITY))
+    labels = labels_from(network.placenta.array, network.cavity.array)
     return replace(result, labels=result.labels.with_array(labels), has_cavity=True)
 
 

@@ -11,6 +11,7 @@ from ..progress import Progress, part, silent
 from ..segmentation import Notice, Segmentation
 from ..stack import StackOrder, acquired_axis
 from ..volume import Volume
+from .prediction import labels_from
 from .verdict import judge, objection
 
 if TYPE_CHECKING:
@@ -66,16 +67,16 @@ def segment_auto(
     progress(0.9, "Checking the result")
     structures = prediction.cleaned(allowed)
     warnings = judge(prediction.evidence(structures, allowed), prediction.plausibility)
-    labels, probability = prediction.labels(structures), prediction.on_stack(structures[0])
+    placenta, cavity = map(prediction.on_stack, structures)
     whole = Segmentation(
-        image.with_array(order.from_stack(labels)),
+        image.with_array(order.from_stack(labels_from(placenta, cavity))),
         order.slice_axis,
         has_cavity=True,
         bounds=(min(slices), max(slices)) if slices else None,
         provenance={"method": "unet", **prediction.provenance},
         warnings=(*prediction.warnings, *warnings),
         review_slices=tuple(map(order.renumber, prediction.slices_to_review(structures, allowed))),
-        probability=image.with_array(order.from_stack(probability)),
+        probability=image.with_array(order.from_stack(placenta)),
     )
     progress(1, "Done")
     return replace(cut_to_bounds(whole), seconds=time.perf_counter() - began)

@@ -74,11 +74,11 @@ class Prediction:
 
     def labels(self, structures: Floats) -> Labels:
         """On the image's grid."""
-        return _decide(*map(self.on_stack, structures))
+        return labels_from(*map(self.on_stack, structures))
 
     def evidence(self, structures: Floats, slices: range) -> Evidence:
         """Sizes are of the whole uterus, so that narrow bounds do not make it implausible."""
-        labels, within = _decide(*structures), slice(slices.start, slices.stop)
+        labels, within = labels_from(*structures), slice(slices.start, slices.stop)
         voxel_ml = self.stack.voxel_ml * self.stack.array.size / labels.size
         placenta = labels[within] == PLACENTA
         # Placenta found outside the uterus was dropped already, so it does not count against the rest.
@@ -96,7 +96,8 @@ class Prediction:
         return sorted((index for index in slices if doubt[index]), key=lambda index: -doubt[index])[:_REVIEWED_SLICES]
 
 
-def _decide(placenta: Floats, cavity: Floats) -> Labels:
+def labels_from(placenta: Floats, cavity: Floats) -> Labels:
+    """The labels that two probabilities give."""
     inside = placenta + cavity > 0.5
     return inside.view(np.uint8) + (inside & (cavity >= placenta))
 
