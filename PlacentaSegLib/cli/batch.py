@@ -6,9 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..slicseg.parameters import GUIDES
-from . import common
-from .network_options import add_network
+from . import common, network_options
 
 
 def add_parser(subparsers: common.Subparsers) -> None:
@@ -29,12 +27,12 @@ def add_parser(subparsers: common.Subparsers) -> None:
     common.add_output(parser, "the folder for the table, index page, segmentations and reports", "DIR")
     parser.add_argument("--jobs", type=int, metavar="N", help="cases at a time (default: the cores, up to 4)")
     common.add_series(parser)
-    parser.add_argument("--guide", choices=GUIDES, default="default", help="for cases with scribbles")
-    add_network(parser)
+    network_options.add_guide(parser)
+    network_options.add_network(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..cohort.batch import run_batch
+    from ..cohort.batch import mixed_versions, run_batch
     from ..cohort.case_list import read_case_list
     from ..cohort.cases import cases_in_folder
     from ..cohort.layout import INDEX, TABLE
@@ -62,4 +60,4 @@ def run(args: argparse.Namespace) -> None:
         f"Wrote {args.output / TABLE} and {args.output / INDEX}",
     ]
     paths = {"table": str(args.output / TABLE), "index": str(args.output / INDEX)}
-    common.show(args, {**values, **paths}, "\n".join(text), warnings)
+    common.show(args, {**values, **paths}, "\n".join(text), [*warnings, mixed_versions(outcomes)])

@@ -4,22 +4,25 @@ import argparse
 from pathlib import Path
 
 from ..slicseg.parameters import GUIDES, PRESETS
+from ..unet.config import DEVICES
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device", choices=("auto", "cpu", "cuda", "mps"), default="auto", help="what runs the network"
-    )
+    parser.add_argument("--device", choices=DEVICES, default="auto", help="what runs the network")
 
 
-def add_guide_and_preset(parser: argparse.ArgumentParser) -> None:
+def add_guide(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--guide",
         choices=GUIDES,
         default="default",
-        help="let the network help, which also gives the cavity (default: unet; none with --preset paper)",
+        help="let the network help the scribbles, which also gives the cavity (default: unet)",
     )
-    parser.add_argument("--preset", choices=PRESETS, default="default", help="'paper' is the method as published")
+
+
+def add_guide_and_preset(parser: argparse.ArgumentParser) -> None:
+    add_guide(parser)
+    parser.add_argument("--preset", choices=PRESETS, default="default", help="'paper' is as published, with no guide")
 
 
 def add_network(parser: argparse.ArgumentParser) -> None:

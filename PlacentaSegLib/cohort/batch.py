@@ -14,6 +14,7 @@ from ..io.atomic import PARTIAL_PREFIX, check_writable, make_folder
 from ..io.tables import write_csv
 from ..progress import Progress, silent
 from ..report.page import render
+from ..segmentation import Notice
 from .cases import Case
 from .layout import FOLDERS, INDEX, STATE_FOLDER, TABLE
 from .one_case import Outcome, Settings, run_case
@@ -50,6 +51,18 @@ def run_batch(
     }
     render("index.html", folder / INDEX, groups=groups, table=TABLE)
     return outcomes
+
+
+def mixed_versions(outcomes: Sequence[Outcome]) -> Notice | None:
+    """Results from before an upgrade are kept, since they may have been checked, but they differ systematically."""
+    versions = sorted({made.split(",")[0] for one in outcomes if (made := one.cells.get("made_with"))})
+    if len(versions) < 2:
+        return None
+    return Notice(
+        "mixed_versions",
+        f"The cases were segmented by PlacentaSeg {' and '.join(versions)}; see the column made_with. "
+        "To compare them, run the whole cohort into a new folder.",
+    )
 
 
 def _prepare(folder: Path) -> None:

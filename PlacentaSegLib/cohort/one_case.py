@@ -49,7 +49,7 @@ class Outcome:
     reused: bool = False
 
     def row(self) -> dict[str, Any]:
-        empty = dict.fromkeys([*Measurements(0).row(), "method", "edited", "file"])
+        empty = dict.fromkeys([*Measurements(0).row(), "method", "edited", "file", "made_with"])
         return {"case": self.name, "status": self.status, **empty, **self.cells, "message": self.message}
 
 
@@ -86,19 +86,21 @@ def _run(case: Case, image_path: Path, folder: Path, settings: Settings) -> Outc
     segmentation = read_segmentation(result) if case.segmentation else _earlier_result(result, inputs)
     if segmentation is None:
         made = _segment(case, image, settings)
-        segmentation = replace(made, provenance={**made.provenance, "inputs": inputs})
+        segmentation = replace(made, provenance={"version": __version__, **made.provenance, "inputs": inputs})
         write_segmentation(segmentation, result)
     measurements = measure(segmentation, os=case.os, weeks=case.weeks)
     write_report(image, segmentation, folder / report, measurements=measurements, name=case.name)
     write_picture(montage(image, segmentation, count=1), folder / thumbnail)
+    provenance = segmentation.provenance
     outcome = Outcome(
         case.name,
         "ok",
         cells=measurements.row()
         | {
-            "method": segmentation.provenance.get("method"),
-            "edited": bool(segmentation.provenance.get("edited")),
+            "method": provenance.get("method"),
+            "edited": bool(provenance.get("edited")),
             "file": str(case.segmentation or own),
+            "made_with": ", ".join(str(provenance[key]) for key in ("version", "model") if key in provenance),
         },
         volume=measurements.lines()[0].value,
         warnings=[notice.message for notice in measurements.warnings],

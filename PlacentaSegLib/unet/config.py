@@ -5,6 +5,8 @@ from typing import Any
 
 from ..errors import InputError
 
+DEVICES = ("auto", "cpu", "cuda", "mps")
+
 
 @dataclass(frozen=True)
 class Architecture:
@@ -36,8 +38,8 @@ class Preprocessing:
 
 @dataclass(frozen=True)
 class Blocks:
-    slices: int = 5
-    stride: int = 3
+    slices: int = 9
+    stride: int = 7
     centre_weight: float = 3.0
     """How much more a block's middle slice counts than its outer ones, where blocks overlap."""
     mirror: bool = True
@@ -75,6 +77,8 @@ class ModelConfig:
     plausibility: Plausibility = Plausibility()
     stages: tuple[dict[str, Any], ...] = field(default=())
     """A record of each training run that led to these weights."""
+    second_opinion: bool = False
+    """Whether Slic-Seg revises the placenta. It helps a network that has seen only simulation."""
 
     @classmethod
     def from_json(cls, values: dict[str, Any]) -> "ModelConfig":
@@ -87,6 +91,7 @@ class ModelConfig:
             Blocks(**section("blocks")),
             Plausibility(**section("plausibility")),
             tuple(values["stages"]),
+            values.get("second_opinion", False),  # format 1 has none
         )
 
 
@@ -99,7 +104,7 @@ class Recipe:
     steps: int | None = 2000
     """None trains for `epochs` passes over all blocks instead."""
     epochs: int | None = None
-    batch: int = 4
+    batch: int = 3
     crop_pixels: int = 160
     optimiser: str = "muon"
     """`muon`, with warm-up and decay to zero, or `adadelta` at a constant rate."""
@@ -117,12 +122,12 @@ class Recipe:
 
 
 PRESETS = {
-    "default": (ModelConfig(), Recipe()),
+    "default": (ModelConfig(second_opinion=True), Recipe()),
     "paper": (
         ModelConfig(
             Architecture(widths=(32, 64, 128, 256), kernel_depths=((3, 3),) * 4, fold=1, batch_norm=False, dropout=0.4),
             Preprocessing(pixel_mm=None, percentiles=(5, 99.9), median_size=3, slice_gap_mm=None),
-            Blocks(stride=1, centre_weight=1, turn=False),
+            Blocks(slices=5, stride=1, centre_weight=1, turn=False),
         ),
         Recipe(
             steps=None,

@@ -1,5 +1,6 @@
 import csv
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from PlacentaSegLib import __version__
 from PlacentaSegLib.cohort.batch import run_batch
 from PlacentaSegLib.cohort.cases import Case
 from PlacentaSegLib.io import itk, read_segmentation, write_image, write_segmentation
@@ -76,6 +78,18 @@ def test_a_second_run_redoes_only_what_changed_and_never_loses_an_edit(study, tm
     write_image(draw_scribbles(MADE.labels, 2), study / "a_scribbles.nii.gz")
     batch(study, out)
     assert "was edited" in rows_in(out)[0]["message"]
+    assert np.array_equal(read_segmentation(result).labels.array, MADE.labels.array)
+
+
+def test_a_result_from_an_earlier_version_is_kept_and_named_as_such(study, tmp_path):
+    out, result = tmp_path / "out", tmp_path / "out" / "segmentations" / "a.seg.nrrd"
+    assert not batch(study, out)["warnings"]
+    earlier = replace(MADE, provenance=read_segmentation(result).provenance | {"version": "0.1.0"})
+    write_segmentation(earlier, result)
+    for name in ("a.nii.gz", "a_scribbles.nii.gz"):
+        shutil.copy(study / name, study / f"b{name[1:]}")
+    assert [notice["code"] for notice in batch(study, out)["warnings"]] == ["mixed_versions"]
+    assert [row["made_with"] for row in rows_in(out)] == ["0.1.0", __version__]
     assert np.array_equal(read_segmentation(result).labels.array, MADE.labels.array)
 
 
