@@ -39,7 +39,7 @@ class View:
 class CoSegmentation:
     segmentations: tuple[Segmentation, ...]
     combined_ml: float | None
-    """The placenta over all that the views cover. None if two of them could not be registered."""
+    """The placenta over all that the views cover. None if two of them could not be registered, or if they disagree."""
     combined_truncated: bool
     agreement: float | None
     """The Dice between the views' placentas where they overlap."""
@@ -155,7 +155,9 @@ def _no_overlap(view: int) -> InputError:
 
 def _summary(group: Group, before: float | None, began: float) -> CoSegmentation:
     failed, agreement = group.unregistered, combining.agreement(group)
-    truncated = not failed and combining.is_truncated(group)
+    disagreeing = agreement is not None and agreement < _POOR_AGREEMENT
+    combinable = not (failed or disagreeing)
+    truncated = combinable and combining.is_truncated(group)
     warnings = []
     for pair in failed:
         message = (
@@ -166,12 +168,15 @@ def _summary(group: Group, before: float | None, began: float) -> CoSegmentation
     if truncated:
         message = "The placenta goes on where no view covers it, so the combined volume is a lower bound."
         warnings.append(Notice("truncated", message))
-    if agreement is not None and agreement < _POOR_AGREEMENT:
-        message = f"The views' placentas agree at a Dice of only {agreement:.2f}. Check each before you use a volume."
+    if disagreeing:
+        message = (
+            f"The views' placentas agree at a Dice of only {agreement:.2f}, so at least one is wrong and there is no "
+            "combined volume. Correct them and refine again."
+        )
         warnings.append(Notice("views_disagree", message))
     return CoSegmentation(
         tuple(replace(group.results[number], seconds=None) for number in range(len(group.images))),
-        None if failed else combining.combined_ml(group),
+        combining.combined_ml(group) if combinable else None,
         truncated,
         agreement,
         before,

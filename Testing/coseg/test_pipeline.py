@@ -83,6 +83,14 @@ def test_a_placenta_that_no_view_covers_whole_is_truncated():
     assert result.combined_truncated and "truncated" in {notice.code for notice in result.warnings}
 
 
+def test_views_that_disagree_give_no_combined_volume():
+    axial, sagittal = scans()
+    fetus_too = (axial.labels.array > 0).view(np.uint8)
+    mistaken = View(axial.image, start=Segmentation(axial.labels.with_array(fetus_too), 2, has_cavity=False))
+    result = cosegment([mistaken, truth_as_view(sagittal)], guide="none")
+    assert [notice.code for notice in result.warnings] == ["views_disagree"] and result.combined_ml is None
+
+
 def test_scribbles_in_one_view_start_two_others(tmp_path):
     all_scans, arguments = (*scans(), small_scan(plane="coronal", view=2)), []
     write_image(draw_scribbles(all_scans[1].labels, 0), tmp_path / "strokes.nii")
