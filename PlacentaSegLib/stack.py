@@ -12,6 +12,26 @@ ABOUT_EQUAL = 1.1  # spacings within this ratio do not tell which axis was acqui
 # Any direction serves to order and orient axes, as long as no usual scan has two axes equally close to it.
 _REFERENCE_DIRECTION = np.array([1.0, 0.3719, 0.1373])
 
+_SPACING_MM = (0.1, 30)
+_MOST_ELONGATED = 60
+_LARGEST_LITRES = 1000
+
+
+def check_scale(volume: Volume) -> None:
+    """Refuse a voxel size that no MRI has. Its volumes would be wrong, and working in millimetres could take hours."""
+    finest, coarsest = volume.spacing.min(), volume.spacing.max()
+    usual = _SPACING_MM[0] <= finest and coarsest <= min(_SPACING_MM[1], _MOST_ELONGATED * finest)
+    if not usual or volume.array.size * volume.voxel_ml > 1000 * _LARGEST_LITRES:
+        raise InputError(
+            f"By its header, this stack has voxels of {millimetres(volume.spacing)} and covers "
+            f"{millimetres(volume.spacing * volume.shape)}, which is no MRI of a person. The spacing or its unit is "
+            "wrong: correct it, or convert the scan again from DICOM."
+        )
+
+
+def millimetres(sizes: Array) -> str:
+    return f"{' x '.join(f'{size:.3g}' for size in sizes)} mm"
+
 
 def acquired_axis(image: Volume, scribbles: Array | None = None) -> int:
     """The axis with the largest spacing; among about equal ones, the scribbled plane's or else the last."""
@@ -36,6 +56,7 @@ class StackOrder:
 
     @classmethod
     def of(cls, image: Volume, slice_axis: int) -> "StackOrder":
+        check_scale(image)
         alignment = _REFERENCE_DIRECTION @ image.affine[:3, :3] / image.spacing
         in_plane = sorted((axis for axis in range(3) if axis != slice_axis), key=lambda axis: abs(alignment[axis]))
         axes = (slice_axis, *in_plane)

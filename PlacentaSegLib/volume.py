@@ -94,8 +94,9 @@ def transform_points(affine: Floats, points: ArrayLike) -> Floats:
 
 def bounding_box(mask: Array, margin: ArrayLike = 0) -> tuple[slice, ...]:
     """The box around a mask that is not empty, widened by `margin` voxels (one number, or one per axis)."""
-    box = []
-    for axis, pad in enumerate(np.broadcast_to(np.ceil(margin).astype(int), mask.ndim)):
-        used = np.flatnonzero(mask.any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
-        box.append(slice(int(max(used[0] - pad, 0)), int(min(used[-1] + 1 + pad, mask.shape[axis]))))
+    box, pads = [slice(None)] * mask.ndim, np.broadcast_to(np.ceil(margin).astype(int), mask.ndim)
+    # The outermost axis in memory is the quickest to narrow, and leaves less to search along the others.
+    for axis in np.argsort(np.abs(mask.strides))[::-1]:
+        used = np.flatnonzero(mask[*box].any(axis=tuple(other for other in range(mask.ndim) if other != axis)))
+        box[axis] = slice(int(max(used[0] - pads[axis], 0)), int(min(used[-1] + 1 + pads[axis], mask.shape[axis])))
     return tuple(box)

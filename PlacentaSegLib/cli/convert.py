@@ -36,11 +36,12 @@ def run(args: argparse.Namespace) -> None:
         common.finish(read_segmentation(args.input), args, args.source)
     else:
         from ..measure.checks import missing_spacing
+        from ..stack import millimetres
 
         check_image_output(args.output, [args.input])
         image = read_image(args.input, args.series)
         write_image(image, args.output)
-        grid = f"{' x '.join(map(str, image.shape))} voxels of {' x '.join(f'{mm:.3g}' for mm in image.spacing)} mm"
+        grid = f"{' x '.join(map(str, image.shape))} voxels of {millimetres(image.spacing)}"
         values = {"output": str(args.output), "shape": image.shape, "spacing_mm": image.spacing}
         common.show(args, values, f"Wrote {args.output}: {grid}", [missing_spacing(image)])
 

@@ -43,7 +43,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..io import check_writable
-    from ..unet.auto import require_torch
+    from ..unet.loading import require_torch
 
     config, recipe = PRESETS[args.preset or "default"]
     given = {name: value for name in ("steps", "learning_rate", "seed") if (value := getattr(args, name)) is not None}
@@ -69,18 +69,18 @@ def run(args: argparse.Namespace) -> None:
     with common.progress_bar() as progress:
         outcome = train(start, source, recipe, args.output, device=args.device, progress=progress)
 
+    best = outcome.best
+    kept = f"Kept step {best['step']}" if best["step"] else "No step beat the starting weights, so they were kept"
     values = {
         "output": str(args.output),
         "curve": str(outcome.curve),
-        "best": outcome.best,
+        "best": best,
         "resumed_from_step": outcome.resumed_from,
         "validation_cases": held_out,
     }
     lines = [
         f"Validated on {', '.join(held_out) or 'simulated blocks'}.",
-        "Kept step {step}: Dice {placenta:.3f} for the placenta and {cavity:.3f} for the cavity.".format(
-            **outcome.best
-        ),
+        f"{kept}: Dice {best['placenta']:.3f} for the placenta and {best['cavity']:.3f} for the cavity.",
         f"Wrote {args.output} and {outcome.curve}",
     ]
     common.show(args, values, "\n".join(lines))

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..segmentation import CAVITY, PLACENTA, UNLABELLED, Notice, Segmentation
+from ..stack import millimetres
 from ..structures import Structure
 from ..volume import Mask, Volume, bounding_box
 
@@ -33,7 +34,7 @@ def missing_spacing(labels: Volume) -> Notice | None:
         return None
     return Notice(
         "no_spacing",
-        f"The voxels are {' x '.join(f'{mm:.3g}' for mm in spacing)} mm. Slices exactly 1 mm apart usually mean that "
+        f"The voxels are {millimetres(spacing)}. Slices exactly 1 mm apart usually mean that "
         "the header has lost the real spacing, and then every figure here is wrong. Check it against the DICOM.",
     )
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..segmentation import CAVITY, PLACENTA, Notice, Segmentation
+from ..stack import check_scale
 from ..structures import PLACENTA_SEGMENT, result_segments
 from . import checks
 from .internal_os import relate_to_os
@@ -46,6 +47,7 @@ def measure(
     if point is not None and (point.shape != (3,) or not np.isfinite(point).all()):
         raise InputError("The internal os needs three numbers: R, A and S in millimetres.")
     labels = segmentation.labels
+    check_scale(labels)
     placenta = labels.with_array(labels.array == PLACENTA)
     found = _Findings(warnings=[checks.missing_spacing(labels)])
     _volumes(segmentation, found)

@@ -7,10 +7,15 @@ from scipy import ndimage
 
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
 from ..simulation import SimulatedScan, draw_scribbles, simulate
+from ..simulation.tissues import Tissue
 from ..volume import Floats, Labels, Mask, Volume
 from .parameters import Parameters
-from .regions import distance_to
+from .regions import distance_to, largest_part
 from .workspace import GREY_LEVELS, Workspace
+
+ORGANS = ((Tissue.LIVER, Tissue.LIVER_VESSEL), (Tissue.SPLEEN,))
+ORGAN_SHARE = 0.3
+SMALLEST_ORGAN_ML = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +27,9 @@ class Case:
     spacing: Floats
 
     @classmethod
-    def of(cls, scan: SimulatedScan) -> "Case":
+    def of(cls, scan: SimulatedScan, truth: Mask) -> "Case":
         workspace = Workspace(scan.image, 2, Parameters().pixel_mm)
-        return cls(workspace.image.array, workspace.reduced(scan.labels.array == PLACENTA) > 0.5, workspace.spacing)
+        return cls(workspace.image.array, workspace.reduced(truth) > 0.5, workspace.spacing)
 
     def varied(self, rng: np.random.Generator) -> "Case":
         """The same scan with another contrast curve, sharpness and size, and at times every second slice."""
@@ -52,9 +57,17 @@ class Case:
 
 
 def simulated_case(seed: int) -> Case:
+    """A placenta; or at times a liver or a spleen, so that the judges also meet other shapes and neighbours."""
     rng = np.random.default_rng(seed)
-    scan = simulate(seed, margin_mm=rng.uniform(10, 40), slice_mm=rng.uniform(2.5, 8), pixel_mm=rng.uniform(1.5, 1.9))
-    return Case.of(scan)
+    margin_mm, slice_mm, pixel_mm = rng.uniform((10, 2.5, 1.5), (40, 8, 1.9))
+    if rng.random() < ORGAN_SHARE:
+        grid = {"plane": "axial", "margin_mm": 70, "slice_mm": rng.uniform(5, 9), "pixel_mm": pixel_mm}
+        scan = simulate(seed, pregnant=False, offset_mm=(0, 0, 50), **grid)
+        organ = largest_part(np.isin(scan.tissues.array, ORGANS[rng.integers(len(ORGANS))]))
+        if organ.sum() * scan.image.voxel_ml > SMALLEST_ORGAN_ML:
+            return Case.of(scan, organ)
+    scan = simulate(seed, margin_mm=margin_mm, slice_mm=slice_mm, pixel_mm=pixel_mm)
+    return Case.of(scan, scan.labels.array == PLACENTA)
 
 
 def _straight_lines(away_mm: Floats, spacing: Floats, rng: np.random.Generator) -> Mask:

@@ -1,9 +1,11 @@
 """What the forest sees of each pixel. Images hold grey levels from 0 to 255; edges are reflected."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import ndimage
 
-from ..volume import Floats
+from ..volume import Array, Floats
 from .parameters import Parameters
 
 GLCM_STEP = 8  # grey levels in one bin of the co-occurrence matrix
@@ -19,6 +21,17 @@ def pixel_features(image: Floats, pixel_mm: float, parameters: Parameters) -> Fl
     if parameters.features == "multiscale":
         features += multiscale(image, pixel_mm)
     return np.stack(features, dtype=np.float32)
+
+
+def gaussian(values: Array, sigmas: Floats) -> Floats:
+    """SciPy's Gaussian filter as two matrix products, which is about twice as quick on patches this small."""
+    rows, columns = map(_gaussian_matrix, values.shape, sigmas.round(1).tolist())
+    return rows @ values.astype(np.float32, copy=False) @ columns.T
+
+
+@lru_cache(512)
+def _gaussian_matrix(size: int, sigma: float) -> Floats:
+    return ndimage.gaussian_filter1d(np.eye(size, dtype=np.float32), sigma, axis=0, truncate=2.5)
 
 
 def mean_and_deviation(image: Floats, window: int) -> list[Floats]:
@@ -61,7 +74,7 @@ def haar(image: Floats, window: int) -> list[Floats]:
 
 def multiscale(image: Floats, pixel_mm: float) -> list[Floats]:
     """Smoothed intensities, lines, and filters that keep an edge where it is."""
-    fine, middle = (ndimage.gaussian_filter(image, mm / pixel_mm, truncate=2.5) for mm in (1.2, 3.0))
+    fine, middle = (gaussian(image, np.full(2, mm / pixel_mm)) for mm in (1.2, 3.0))
     size = max(2 * round(3.0 / pixel_mm) + 1, 3)
     darkest, brightest = ndimage.minimum_filter(fine, size), ndimage.maximum_filter(fine, size)
     opened, closed = ndimage.maximum_filter(darkest, size), ndimage.minimum_filter(brightest, size)

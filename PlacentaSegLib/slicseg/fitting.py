@@ -23,16 +23,16 @@ from .propagation import propagate
 from .start import label_start
 from .sweep import Sweep
 
-SEEDS = range(400, 680)
+SEEDS = range(400, 740)
 # The judges that each round fits, and its number of runs.
 ROUNDS = (
     (("start",), 60),
-    (("start",), 280),
+    (("start",), 340),
     (("step",), 25),
     (("step",), 60),
     (("start", "step"), 140),
-    (("start", "step", "hindsight"), 280),
-    (("hindsight",), 280),
+    (("start", "step", "hindsight"), 340),
+    (("hindsight",), 340),
 )
 ROWS_PER_CALL = {"start": 400, "step": 130, "hindsight": 2000}
 HIDDEN = (32, 16)

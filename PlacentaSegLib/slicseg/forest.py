@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import sklearn
@@ -11,6 +12,7 @@ from ..volume import Array, Floats, Mask
 
 STORE_SIZE = 900
 REGROWN_SHARE = 0.25
+SCREENING_TREES, RULED_OUT_BELOW = 4, 0.01  # what these few trees all reject is not shown to the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,12 @@ class OnlineForest:
 
     def predict(self, features: Floats) -> Floats:
         """The mean of the leaves' posteriors of foreground, for an array of shape (sample, feature)."""
-        return np.mean([tree.posterior[tree.leaves(features)] for tree in self._trees], axis=0)
+        first, rest = self._trees[-SCREENING_TREES:], self._trees[:-SCREENING_TREES]
+        total = sum((tree.votes(features) for tree in first), np.zeros(len(features)))
+        open_ = np.flatnonzero(total > RULED_OUT_BELOW)
+        rows = features[open_]
+        total[open_] += sum(tree.votes(rows) for tree in rest)
+        return total / len(self._trees)
 
     def fork(self, seed: int) -> "OnlineForest":
         """A forest that knows what this one knows, and learns apart from it."""
@@ -84,9 +91,12 @@ class _Tree:
     def leaves(self, features: Floats) -> Array:
         return self.model.tree_.apply(features)
 
-    @property
+    @cached_property
     def posterior(self) -> Floats:
         return self.counts[:, 1] / np.maximum(self.counts.sum(axis=1), 1)
+
+    def votes(self, features: Floats) -> Floats:
+        return self.posterior.take(self.leaves(features))
 
     def with_samples(self, samples: Samples, repeats: Array) -> "_Tree":
         seen = np.bincount(2 * self.leaves(samples.features) + samples.labels, repeats, self.counts.size)

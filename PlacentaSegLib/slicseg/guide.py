@@ -8,7 +8,7 @@ from scipy import special
 
 from ..errors import InputError, RefusalError
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA, Notice
-from ..unet.auto import load_network, require_torch
+from ..unet.loading import load_network, require_torch
 from ..volume import Floats, Labels
 from .parameters import GUIDES, Guide, Parameters
 from .regions import distance_to, touching
@@ -17,6 +17,7 @@ SUREST = 0.95  # advice is never taken as surer than this
 NETWORK_WEIGHT = 0.5
 NETWORK_FLOOR = 0.15  # the network misses thin edges, so its "no" counts for less than its "yes"
 PRIOR_WEIGHT = 0.7
+REVISION_WEIGHT, REVISION_FLOOR = 0.7, 0.05
 LEAST_TRUST = 0.25
 CLEAR_MM = 10
 
@@ -67,6 +68,10 @@ def network_advice(probability: Floats, plausible: bool, scribbles: Labels) -> A
         likely = probability > 0.5
         probability = np.where(likely & ~touching(likely, scribbles == PLACENTA), 0.5, probability)
     return Advice(NETWORK_WEIGHT * trust * log_odds(np.maximum(probability, NETWORK_FLOOR)), trust)
+
+
+def revision_odds(probability: Floats) -> Floats:
+    return REVISION_WEIGHT * log_odds(np.maximum(probability, REVISION_FLOOR))
 
 
 def scribbles_from(odds: Floats, spacing: Floats) -> Labels:

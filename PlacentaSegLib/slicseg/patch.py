@@ -9,7 +9,7 @@ from scipy import ndimage, special
 from ..graphcut import Energy, Grid, minimum_cut
 from ..segmentation import PLACENTA
 from ..volume import Array, Floats, Labels, Mask
-from .features import pixel_features
+from .features import gaussian, pixel_features
 from .forest import OnlineForest, Samples
 from .parameters import Parameters
 from .regions import distance_to, largest_part, skeleton, without_holes
@@ -64,7 +64,7 @@ class Patch:
         return pixel_features(self.grey, self.pixel_mm, self._parameters)
 
     def blurred(self, values: Floats | Mask, sigma_mm: float) -> Floats:
-        return ndimage.gaussian_filter(values, sigma_mm / self.spacing, output=np.float32, truncate=2.5)
+        return gaussian(values, sigma_mm / self.spacing)
 
     def look(self, placenta: Mask) -> Look:
         return Look(max(float(self.fine[placenta].std()), 3.0), max(float(np.median(self.slope[placenta])), 0.3))

@@ -20,6 +20,8 @@ from .sweep import Box, Sweep
 SMALLEST_MM2 = 60
 GREY_DRIFT_PER_MM = 0.005  # the share by which the placenta's grey level may change, beyond the whole slice's
 MEMORY_MM = 20  # across slices, for tissue that only looked like placenta
+LESSON_GAP_MM = 6  # closer slices teach the forest nothing new
+FURTHEST_TRAVEL = 50
 HINT_SHARE = 0.5  # advice counts again in hindsight
 
 
@@ -74,13 +76,13 @@ class Front:
             )
         trust = patch.blurred(previous * (first + online), 4)
         core = previous & (trust >= 0.8 * ndimage.maximum_filter(trust, 21)) & (trust > 0.5 * trust.max())
-        (travel,) = PixelGraph(zone.shape, patch.spacing).travel_costs(1.02 - patch.blurred(online, 1.2), core)
+        travel = PixelGraph(zone, patch.spacing).travel_cost(1.02 - patch.blurred(online, 1.2), core)
         cues = {
             **appearance_cues(patch, self._look),
             **evidence_cues(patch, "forest", online),
             **evidence_cues(patch, "first forest", first),
             **self._neighbour_cues(box, patch, shading, distance),
-            "travel through doubt": np.log1p(np.minimum(travel, 50)),
+            "travel through doubt": np.log1p(np.minimum(travel, FURTHEST_TRAVEL)),
             "likeness": first[previous].mean() - self._first_likeness,
         }
         odds = sweep.judges.step((index, *box), zone, cues)
@@ -96,7 +98,8 @@ class Front:
         self._first_grey *= sweep.gain(index, self.last)
         self._remember(index, box)
         self.last = index
-        if sweep.parameters.online:
+        every = int(np.ceil(LESSON_GAP_MM / sweep.spacing[0])) if sweep.parameters.adaptive else 1
+        if sweep.parameters.online and (index - self._start) % every == 0:
             self._forest.update(forecast.patch.lesson(mask, sweep.rng(index), unsure=np.abs(forecast.odds) < 1))
 
     def _remember(self, index: int, box: Box) -> None:

@@ -61,22 +61,23 @@ def core(mask: Mask, spacing: ArrayLike) -> Mask:
 
 
 class PixelGraph:
-    """Each pixel joined to its eight neighbours."""
+    """Each pixel of a zone joined to its eight neighbours."""
 
-    def __init__(self, shape: tuple[int, ...], spacing: Floats) -> None:
-        self._shape = shape
+    def __init__(self, zone: Mask, spacing: Floats) -> None:
+        self._zone = zone
+        own = np.arange(np.count_nonzero(zone), dtype=np.int32)
+        numbers = np.full(np.add(zone.shape, 2), -1, np.int32)
+        numbers[1:-1, 1:-1][zone] = own
         steps = np.array([(0, 1), (1, -1), (1, 0), (1, 1)])
-        # A step off the edge is clipped, and so repeats another step or stays in place.
-        ends = np.indices(shape).reshape(2, -1, 1) + steps.T[:, None]
-        self._ends = np.ravel_multi_index(tuple(ends), shape, mode="clip").astype(np.int32)
+        ends = numbers.take(np.flatnonzero(numbers >= 0)[:, None] + steps @ [zone.shape[1] + 2, 1])
+        self._ends = np.where(ends < 0, own[:, None], ends)  # a step out of the zone stays in place
         self._half_lengths = np.linalg.norm(steps * spacing, axis=1) / 2
 
-    def travel_costs(self, price: Floats, *seeds: Mask) -> list[Floats]:
-        """For each set of seeds, the cost of the cheapest path from it to each pixel. `price` is per millimetre."""
-        price, starts = price.ravel(), np.arange(0, self._ends.size + 1, 4, dtype=np.int32)
+    def travel_cost(self, price: Floats, seeds: Mask) -> Floats:
+        """The cost of the cheapest path from a seed to each pixel, or `FAR_MM` if none. `price` is per millimetre."""
+        price, starts = price[self._zone], np.arange(0, self._ends.size + 1, 4, dtype=np.int32)
         weights = (price[:, None] + price[self._ends]) * self._half_lengths
         graph = sparse.csr_array((weights.ravel(), self._ends.ravel(), starts), shape=(price.size, price.size))
-        return [
-            csgraph.dijkstra(graph, directed=False, indices=np.flatnonzero(each), min_only=True).reshape(self._shape)
-            for each in seeds
-        ]
+        costs, sources = np.full(seeds.shape, FAR_MM, np.float32), np.flatnonzero(seeds[self._zone])
+        costs[self._zone] = np.minimum(csgraph.dijkstra(graph, directed=False, indices=sources, min_only=True), FAR_MM)
+        return costs

@@ -2,14 +2,16 @@
 
 import numpy as np
 
+from ..errors import RefusalError
 from ..measure.metrics import dice
-from ..segmentation import Notice
+from ..segmentation import PLACENTA, Notice, Segmentation
 from ..volume import Floats
 from .guide import Advice
 
 DOUBTFUL_SHARE = 0.2
 AGREEING_DICE = 0.7
 MOST_SLICES = 5
+FLOOD_ML = 3500
 
 GUIDE_IGNORED = Notice(
     "guide_ignored",
@@ -32,6 +34,15 @@ def slices_to_review(probability: Floats) -> list[int]:
         if all(abs(index - other) > 1 for other in chosen):
             chosen.append(int(index))
     return chosen[:MOST_SLICES]
+
+
+def require_no_flood(result: Segmentation) -> None:
+    millilitres = np.count_nonzero(result.labels.array == PLACENTA) * result.labels.voxel_ml
+    if millilitres > FLOOD_ML:
+        raise RefusalError(
+            "No trustworthy segmentation: the outline grew larger than any placenta. Add background strokes on the "
+            "tissue beside the placenta that looks like it, or set bounding slices, and check the voxel size."
+        )
 
 
 def warnings_for(probability: Floats, advice: Advice | None) -> tuple[Notice, ...]:

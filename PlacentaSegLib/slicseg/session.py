@@ -11,9 +11,9 @@ from ..errors import InputError
 from ..progress import Progress, part, silent
 from ..registration.slices import Alignment, slice_shifts
 from ..segmentation import PLACENTA, Segmentation
-from ..unet.auto import NetworkProbabilities, network_probabilities
-from ..unet.prediction import labels_from
-from ..volume import Floats, Volume
+from ..unet.finding import Finding, find
+from ..unet.loading import load_network
+from ..volume import Array, Floats, Volume
 from . import guide as guides
 from .correction import correct
 from .judge import shipped_judges
@@ -21,7 +21,7 @@ from .labelling import smooth_outline, with_placenta
 from .parameters import PRESETS, Guide, Parameters
 from .propagation import propagate
 from .refinement import CutView, refine_3d
-from .review import slices_to_review, warnings_for
+from .review import require_no_flood, slices_to_review, warnings_for
 from .start import label_start
 from .strokes import Strokes
 from .sweep import Sweep
@@ -37,8 +37,12 @@ class _Prepared:
     workspace: Workspace
     alignment: Alignment
     image: Floats
-    network: NetworkProbabilities | None = None
+    network: Finding | None = None
     network_placenta: Floats | None = None
+
+    def working(self, values: Array) -> Floats:
+        """Values on the image's grid, on the aligned working grid."""
+        return self.alignment.aligned(self.workspace.reduced(values))
 
 
 class ScribbleSession:
@@ -94,11 +98,25 @@ class ScribbleSession:
         began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
         prepared = self._prepare(strokes.slice_axis)
         sweep = self._sweep(prepared, strokes)
-        odds = guides.log_odds(prior.resampled_to(self.image, linear=True, outside=np.nan).array)
-        odds = prepared.alignment.aligned(prepared.workspace.reduced(odds))
+        odds = prepared.working(guides.log_odds(prior.resampled_to(self.image, linear=True, outside=np.nan).array))
         sweep.hint += guides.PRIOR_WEIGHT * odds
         sweep.scribbles = np.where(sweep.scribbles > 0, sweep.scribbles, guides.scribbles_from(odds, sweep.spacing))
         return _timed(self._segment(prepared, sweep, strokes, None, progress), began)
+
+    def revise(self, finding: Finding, progress: Progress = silent) -> Segmentation:
+        """The network's result with another placenta: from strokes in its surest part, and with the rest as advice.
+
+        The network weighs each place on its own, so it can take a thick wall for placenta although this placenta looks
+        otherwise. The forest learns how this one looks.
+        """
+        found = finding.segmentation
+        strokes, prepared = Strokes.none(found.slice_axis), self._prepare(found.slice_axis)
+        sweep, probability = self._sweep(prepared, strokes), prepared.working(finding.placenta.array)
+        sweep.hint += guides.revision_odds(probability)
+        sweep.scribbles = guides.scribbles_from(guides.log_odds(probability), sweep.spacing)
+        start = replace(found, bounds=None)  # so that bounds only cut, and never change what lies between them
+        revised = self._followed(prepared, sweep, strokes, start, progress)
+        return replace(revised, bounds=found.bounds, review_slices=_review_slices(prepared, sweep, found.bounds))
 
     def correct(self, previous: Segmentation, scribbles: Volume, progress: Progress = silent) -> Segmentation:
         """Change `previous` where the scribbles disagree with it, and on the neighbouring slices. The rest stays."""
@@ -130,30 +148,35 @@ class ScribbleSession:
     def _segment(
         self, prepared: _Prepared, sweep: Sweep, strokes: Strokes, slices: tuple[int, int] | None, progress: Progress
     ) -> Segmentation:
-        workspace, followed = prepared.workspace, _widened(prepared.workspace, slices)
         waited = 0.5 if self.guide == "unet" and prepared.network is None else 0.05
         advice = self._take_advice(prepared, sweep, part(progress, 0, waited))
-        propagate(sweep, _start_slice(sweep), followed, part(progress, waited, 0.85))
-        correct(sweep, sweep.scribbles > 0, followed, part(progress, 0.85, 0.9))
-
-        probability = prepared.alignment.as_acquired(sweep.probability)
-        allowed = workspace.order.stack_range(slices)
-        within = probability[allowed.start : allowed.stop]
-        result = replace(
-            self._blank(workspace),
-            bounds=(min(slices), max(slices)) if slices else None,
-            warnings=self._guide_warnings + warnings_for(sweep.probability, advice),
-            review_slices=tuple(workspace.order.renumber(allowed[index]) for index in slices_to_review(within)),
-            probability=self.image.with_array(workspace.restored(probability)),
-        )
+        result = replace(self._blank(prepared.workspace), bounds=(min(slices), max(slices)) if slices else None)
         if advice and prepared.network:
             result = _with_network(result, prepared.network, advice.trust)
-        placenta = smooth_outline(workspace, prepared.alignment.as_acquired(sweep.mask))
-        result = cut_to_bounds(with_placenta(result, placenta, strokes))
-        if self.parameters.refine == "3d":
-            progress(0.9, "Refining in 3D")
-            result = refine_3d(CutView(workspace, result, strokes, self.parameters), self.parameters)
+        result = self._followed(prepared, sweep, strokes, result, part(progress, waited, 1))
+        if self.parameters.adaptive:
+            require_no_flood(result)
         progress(1.0, "Done")
+        return replace(
+            result,
+            warnings=self._guide_warnings + warnings_for(sweep.probability, advice) + result.warnings,
+            review_slices=_review_slices(prepared, sweep, slices),
+        )
+
+    def _followed(
+        self, prepared: _Prepared, sweep: Sweep, strokes: Strokes, result: Segmentation, progress: Progress
+    ) -> Segmentation:
+        """`result` with the placenta that the sweep's scribbles and hints lead to."""
+        workspace, followed = prepared.workspace, _widened(prepared.workspace, result.bounds)
+        propagate(sweep, _start_slice(sweep), followed, part(progress, 0, 0.8))
+        correct(sweep, sweep.scribbles > 0, followed, part(progress, 0.8, 0.85))
+        probability = workspace.restored(prepared.alignment.as_acquired(sweep.probability))
+        placenta = smooth_outline(workspace, prepared.alignment.as_acquired(sweep.mask))
+        result = replace(with_placenta(result, placenta, strokes), probability=self.image.with_array(probability))
+        result = cut_to_bounds(result)
+        if self.parameters.refine == "3d":
+            progress(0.85, "Refining in 3D")
+            result = refine_3d(CutView(workspace, result, strokes, self.parameters), self.parameters)
         return result
 
     def _prepare(self, slice_axis: int) -> _Prepared:
@@ -173,10 +196,9 @@ class ScribbleSession:
         if self.guide == "none":
             return None
         if prepared.network is None or prepared.network_placenta is None:
-            axis = prepared.workspace.order.slice_axis
-            network = network_probabilities(self.image, axis, model=self._model, device=self._device, progress=progress)
-            prepared.network = network
-            prepared.network_placenta = prepared.alignment.aligned(prepared.workspace.reduced(network.placenta.array))
+            runner = load_network(self._model, self._device)
+            prepared.network = find(runner, self.image, prepared.workspace.order.slice_axis, None, progress)
+            prepared.network_placenta = prepared.working(prepared.network.placenta.array)
         advice = guides.network_advice(prepared.network_placenta, prepared.network.plausible, sweep.scribbles)
         sweep.hint += advice.odds
         return advice
@@ -205,14 +227,19 @@ def segment_scribbles(
     return ScribbleSession(image, parameters, guide, model=model, device=device).segment(scribbles, slices, progress)
 
 
-def _with_network(result: Segmentation, network: NetworkProbabilities, trust: float) -> Segmentation:
+def _with_network(result: Segmentation, network: Finding, trust: float) -> Segmentation:
     """The result with a record of its guide, and with the network's cavity if the network is to be believed."""
-    provenance = {**result.provenance, **network.provenance, "guide_trust": round(trust, 2)}
-    result = replace(result, provenance=provenance, warnings=(*result.warnings, *network.warnings))
-    if not (trust and network.plausible):
-        return result
-    labels = labels_from(network.placenta.array, network.cavity.array)
-    return replace(result, labels=result.labels.with_array(labels), has_cavity=True)
+    found = network.segmentation
+    provenance = {**result.provenance, **found.provenance, "guide_trust": round(trust, 2)}
+    result = replace(result, provenance=provenance, warnings=found.warnings)
+    return replace(result, labels=found.labels, has_cavity=True) if trust and network.plausible else result
+
+
+def _review_slices(prepared: _Prepared, sweep: Sweep, slices: tuple[int, int] | None) -> tuple[int, ...]:
+    order = prepared.workspace.order
+    allowed = order.stack_range(slices)
+    doubtful = slices_to_review(sweep.probability[allowed.start : allowed.stop])
+    return tuple(order.renumber(allowed[index]) for index in doubtful)
 
 
 def _widened(workspace: Workspace, slices: tuple[int, int] | None) -> range:

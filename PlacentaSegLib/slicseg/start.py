@@ -4,15 +4,18 @@ import numpy as np
 from scipy import special
 
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
-from ..volume import Floats, Labels
+from ..volume import Floats, Labels, bounding_box
 from .cues import appearance_cues, evidence_cues
 from .forest import Samples
+from .judge import RULED_OUT
 from .patch import Look, Patch
 from .regions import PixelGraph, core, distance_to, signed_distance, touching
-from .sweep import Sweep
+from .sweep import Box, Sweep
 
 REACH_MM = 85  # from the placenta stroke
 ROUNDS = 3
+GROWTH_MM = 30  # from one round to the next
+TREE_SHARE = 0.67  # of the forest that goes on to other slices
 DOT_MM2 = 150
 SAMPLES = 240  # of each class
 SURELY_INSIDE, SURELY_OUTSIDE = 15, 45  # travel costs from the stroke that give the first round's samples
@@ -42,8 +45,8 @@ def _label(sweep: Sweep, index: int, scribbles: Labels) -> Samples:
         sweep.store(index, box, touching(patch.label(odds, scribbles, zone), seeds), odds)
         return samples
 
-    graph, cost = PixelGraph(seeds.shape, patch.spacing), travel_price(patch, patch.look(seeds))
-    near, far = graph.travel_costs(cost, seeds, against)
+    graph, cost = PixelGraph(zone | against, patch.spacing), travel_price(patch, patch.look(seeds))
+    near, far = graph.travel_cost(cost, seeds), graph.travel_cost(cost, against)
     fixed = {
         "distance": np.log1p(distance / 5),
         "distance to background": np.log1p(np.minimum(distance_to(against, patch.spacing), 60) / 5),
@@ -55,27 +58,35 @@ def _label(sweep: Sweep, index: int, scribbles: Labels) -> Samples:
     samples = patch.samples(mask, against | (near > SURELY_OUTSIDE), rng, SAMPLES) + patch.samples(
         seeds, against, rng, SAMPLES // 4
     )
-    belief = mask.astype(np.float32)
+    belief, odds = mask.astype(np.float32), np.full(mask.shape, RULED_OUT, np.float32)
+    outline, part = signed_distance(mask, patch.spacing), tuple(slice(0, size) for size in mask.shape)
     for number in range(ROUNDS):
-        (evidence,) = patch.evidence([sweep.forest(samples)], zone)
-        look = patch.look(mask)
-        (onward,) = graph.travel_costs(1.02 - patch.blurred(evidence, 1.2), seeds)
+        place, open_ = _inside(box, part), (zone & (outline < GROWTH_MM) if number else zone)[part]
+        if number:
+            graph = PixelGraph(open_, patch.spacing)
+        (evidence,) = patch.evidence([sweep.forest(samples, TREE_SHARE)], open_)
         cues = {
-            **fixed,
-            **appearance_cues(patch, look),
+            **{name: cue[part] if np.ndim(cue) else cue for name, cue in fixed.items()},
+            **appearance_cues(patch, patch.look(mask[part])),
             **evidence_cues(patch, "forest", evidence),
-            **evidence_cues(patch, "last round", belief),
-            "outline": np.arcsinh(signed_distance(mask, patch.spacing) / 4),
-            "travel through doubt": np.log1p(onward),
+            **evidence_cues(patch, "last round", belief[part]),
+            "outline": np.arcsinh(outline[part] / 4),
+            "travel through doubt": np.log1p(graph.travel_cost(1.02 - patch.blurred(evidence, 1.2), seeds[part])),
             "round": number / 2,
         }
-        odds = sweep.judges.start((index, *box), zone, cues) + sweep.hint[index][box]
-        mask = touching(patch.label(odds, scribbles), seeds)
-        belief = special.expit(odds)
-        patch = sweep.levelled_patch(index, box, mask)
-        samples = patch.samples(seeds, against, rng, SAMPLES // 4) + patch.lesson(mask, rng, SAMPLES)
+        odds[part] = sweep.judges.start((index, *place), open_, cues) + sweep.hint[index][place]
+        mask[part] = touching(patch.label(odds[part], scribbles[part]), seeds[part])
+        belief, outline = special.expit(odds), signed_distance(mask, patch.spacing)
+        part = bounding_box((outline < GROWTH_MM) | against)
+        patch = sweep.levelled_patch(index, _inside(box, part), mask[part])
+        samples = patch.samples(seeds[part], against[part], rng, SAMPLES // 4) + patch.lesson(mask[part], rng, SAMPLES)
     sweep.store(index, box, mask, odds)
     return samples
+
+
+def _inside(box: Box, part: Box) -> Box:
+    """A part of a box, as a box of the whole."""
+    return tuple(slice(side.start + own.start, side.start + own.stop) for side, own in zip(box, part, strict=True))
 
 
 def travel_price(patch: Patch, look: Look) -> Floats:

@@ -19,9 +19,13 @@ class Strokes:
     slice_axis: int
 
     @classmethod
+    def none(cls, slice_axis: int) -> "Strokes":
+        return cls(np.empty((0, 3), int), np.empty(0, np.uint8), slice_axis)
+
+    @classmethod
     def of(cls, image: Volume, scribbles: Volume | None) -> "Strokes":
         if scribbles is None or not scribbles.array.any():
-            return cls(np.empty((0, 3), int), np.empty(0, np.uint8), acquired_axis(image))
+            return cls.none(acquired_axis(image))
         drawn = scribbles.cropped(bounding_box(scribbles.array))
         if not np.isin(drawn.array, (0, PLACENTA, BACKGROUND_SCRIBBLE)).all():
             raise InputError(

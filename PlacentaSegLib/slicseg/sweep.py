@@ -76,8 +76,8 @@ class Sweep:
     def levelled_patch(self, index: int, box: Box, placenta: Mask) -> Patch:
         return self.patch(index, box, self.shading(index, box, placenta, self.grey_level(index, box, placenta)))
 
-    def forest(self, samples: Samples) -> OnlineForest:
-        return OnlineForest(samples, self.parameters.trees, self.parameters.depth, self.parameters.seed)
+    def forest(self, samples: Samples, share: float = 1) -> OnlineForest:
+        return OnlineForest(samples, round(share * self.parameters.trees), self.parameters.depth, self.parameters.seed)
 
     def store(self, index: int, box: Box, mask: Mask, odds: Floats, where: Mask | bool = True) -> None:
         probability = special.expit(odds)

@@ -1,12 +1,12 @@
 """The grid that the work is done on: acquired slices first, with square pixels of about one size."""
 
 import numpy as np
-from scipy import sparse
 
 from ..intensity import normalised
+from ..resampling import Resampling
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
 from ..stack import StackOrder
-from ..volume import Array, Floats, Labels, Volume, bounding_box
+from ..volume import Array, Floats, Labels, Volume
 
 PERCENTILES = (1, 99.8)
 GREY_LEVELS = 255
@@ -27,24 +27,21 @@ class Workspace:
         sizes = np.array(stack.shape[1:])
         counts = np.maximum(np.round(sizes * spacing[1:] / max(pixel_mm, spacing[1:].min())), 1).astype(int)
         self._scale = sizes / counts
-        self._down = [_resampling(size, count) for size, count in zip(sizes, counts, strict=True)]
-        self._up = [_resampling(count, size) for size, count in zip(sizes, counts, strict=True)]
+        self._down, self._up = Resampling(sizes.tolist(), counts.tolist()), Resampling(counts.tolist(), sizes.tolist())
         self.spacing = spacing * [1, *self._scale]
         self.pixel_mm = float(self.spacing[1:].mean())
         to_stack = np.diag([1, *self._scale, 1])
         to_stack[1:3, 3] = (self._scale - 1) / 2
-        planes = (np.floor(plane * GREY_LEVELS + ROUNDING) for plane in normalised(stack.array, PERCENTILES))
-        self.image = Volume(np.stack([_resampled(plane, self._down) for plane in planes]), stack.affine @ to_stack)
+        grey = normalised(stack.array, PERCENTILES)
+        for plane in grey:
+            np.floor(plane * GREY_LEVELS + ROUNDING, out=plane)
+        self.image = Volume(self._down(grey), stack.affine @ to_stack)
 
     def reduced(self, array: Array) -> Floats:
         """Values on the image's grid, averaged onto the working grid."""
         result = np.zeros(self.image.shape, np.float32)
-        planes = self._planes(array)
-        if planes.any():
-            slices, *box = bounding_box(planes)
-            matrices = [matrix[:, side] for matrix, side in zip(self._down, box, strict=True)]
-            for index, plane in enumerate(planes[slices, *box].astype(np.float32, order="C"), slices.start):
-                result[index] = _resampled(plane, matrices)
+        box, (values,) = self._down.occupied(self._planes(array))
+        result[box] = values
         return result
 
     def marked(self, indices: Array, values: Labels) -> Labels:
@@ -58,25 +55,9 @@ class Workspace:
     def restored(self, array: Array, threshold: float | None = None) -> Array:
         """Values on the working grid, interpolated onto the image's; with `threshold`, where they exceed it."""
         result = np.zeros(self._stack_shape, np.float32 if threshold is None else bool)
-        if array.any():
-            slices, *box = bounding_box(array)
-            reached = [bounding_box(matrix[:, side].sum(axis=1))[0] for matrix, side in zip(self._up, box, strict=True)]
-            matrices = [matrix[rows, side] for matrix, rows, side in zip(self._up, reached, box, strict=True)]
-            for index, plane in enumerate(array[slices, *box].astype(np.float32), slices.start):
-                values = _resampled(plane, matrices)
-                result[index, reached[0], reached[1]] = values if threshold is None else values > threshold
+        box, (values,) = self._up.occupied(array)
+        result[box] = values if threshold is None else values > threshold
         return self.order.from_stack(result)
 
     def _planes(self, array: Array) -> Array:
         return np.flip(array.transpose(self.order.axes), tuple(np.flatnonzero(self.order.flipped)))
-
-
-def _resampling(size: int, count: int) -> sparse.csr_array:
-    """The matrix that takes `size` pixels to `count` over the same length: linear, and averaging when it reduces."""
-    centres = (np.arange(count) + 0.5) * size / count - 0.5
-    weights = np.maximum(1 - np.abs(np.arange(size) - centres[:, None]) / max(size / count, 1), 0)
-    return sparse.csr_array(weights / weights.sum(axis=1, keepdims=True), dtype=np.float32)
-
-
-def _resampled(plane: Floats, matrices: list[sparse.csr_array]) -> Floats:
-    return (matrices[1] @ (matrices[0] @ plane).T).T

@@ -14,7 +14,7 @@ from ..io.atomic import atomic_path
 from .config import ModelConfig
 from .network import UNet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SHIPPED = Path(__file__).with_name("shipped.safetensors")
 _KEY = "placentaseg"
 

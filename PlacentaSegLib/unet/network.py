@@ -1,6 +1,7 @@
 """The 3D U-Net. It pools within slices only, since a block has few slices and they are thick."""
 
 from copy import deepcopy
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -25,12 +26,22 @@ class Convolution(nn.Module):
         self.normalise: nn.Module = nn.BatchNorm2d(outputs, momentum=0.02) if batch_norm else nn.Identity()
 
     def forward(self, features: Tensor, slices: int) -> Tensor:
-        if isinstance(self.convolve, nn.Conv3d):
-            blocks = self.convolve(features.unflatten(0, (-1, slices)).transpose(1, 2))
+        weight: Tensor = self.convolve.weight
+        bias, norm, padding = self.convolve.bias, self.normalise, self.convolve.padding
+        if frozen := isinstance(norm, nn.BatchNorm2d) and not norm.training:
+            weight, bias = _folded(weight, norm)
+        if weight.ndim == 5:
+            blocks = functional.conv3d(features.unflatten(0, (-1, slices)).transpose(1, 2), weight, bias, 1, padding)
             features = blocks.transpose(1, 2).flatten(0, 1).contiguous(memory_format=torch.channels_last)
         else:
-            features = self.convolve(features)
-        return functional.relu(self.normalise(features), inplace=True)
+            features = functional.conv2d(features, weight, bias, 1, padding)
+        return functional.relu(features if frozen else norm(features), inplace=True)
+
+
+def _folded(kernel: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
+    """The kernel and bias that include a normalisation with fixed statistics. Gradients flow through them."""
+    scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
+    return (kernel.movedim(0, -1) * scale).movedim(-1, 0), norm.bias - norm.running_mean * scale
 
 
 class Level(nn.ModuleList):

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import ndimage
 
 from ..measure.metrics import dice
+from ..resampling import Resampling
 from ..segmentation import CAVITY, PLACENTA, Notice
 from ..volume import Floats, Labels, Mask, Volume, bounding_box
 from .config import Plausibility
-from .preprocessing import resized
 
 _NECK_MM = 5  # bodies joined by a bridge thinner than twice this, such as the bladder to the uterus, are apart
 _SMALLEST_LOBE = 0.08  # of the largest; smaller islands of placenta are mistakes
@@ -45,13 +45,14 @@ class Prediction:
     def spacing(self) -> Floats:
         return self.stack.spacing * self.stack.shape / self.passes.shape[2:]
 
-    def on_stack(self, values: Floats) -> Floats:
-        """Values on the network's grid, on the image's."""
-        result = np.zeros(self.stack.shape, np.float32)
-        used = values.any(axis=(1, 2))
-        if used.any():
-            result[used] = resized(values[used], self.stack.shape[1:])
-        return result
+    def on_stack(self, structures: Floats) -> tuple[Labels, Floats]:
+        """The labels and the probability of placenta on the image's grid."""
+        labels, placenta = np.zeros(self.stack.shape, np.uint8), np.zeros(self.stack.shape, np.float32)
+        if structures.any():
+            enlarge = Resampling(structures.shape[2:], self.stack.shape[1:])
+            box, (placenta_part, cavity_part) = enlarge.occupied(*structures)
+            labels[box], placenta[box] = labels_from(placenta_part, cavity_part), placenta_part
+        return labels, placenta
 
     def cleaned(self, slices: range) -> Floats:
         """Probabilities of placenta and cavity without stray pieces. The uterus is the largest body in `slices`."""
@@ -71,10 +72,6 @@ class Prediction:
             islands = _widened((sizes < _SMALLEST_LOBE * sizes[1:].max())[lobes] & (lobes > 0), (1, 3, 3))
             placenta[islands] = 0
         return structures
-
-    def labels(self, structures: Floats) -> Labels:
-        """On the image's grid."""
-        return labels_from(*map(self.on_stack, structures))
 
     def evidence(self, structures: Floats, slices: range) -> Evidence:
         """Sizes are of the whole uterus, so that narrow bounds do not make it implausible."""

@@ -20,11 +20,12 @@ _GPU_BATCH = 16
 class Runner:
     def __init__(self, path: Path, device: torch.device) -> None:
         self._model, self._device = load_model(path), device
+        self.config = self._model.config
         self._name = "shipped" if path == SHIPPED else path.name
         self._networks = lru_cache(lambda on: self._model.network.for_inference().to(on, fast_precision(on)))
 
     def run(self, stack: Volume, progress: Progress) -> Prediction:
-        config = self._model.config
+        config = self.config
         image, step = prepare(stack, config.preprocessing), config.preprocessing.slice_step(stack.spacing[0])
         device, warnings = self._device, dict[str, Notice]()
         batch = 1 if device.type == "cpu" else _GPU_BATCH  # one block at a time stays in the CPU's cache

@@ -22,13 +22,15 @@ def objection(evidence: Evidence, limits: Plausibility) -> str | None:
     return None
 
 
-def judge(evidence: Evidence, limits: Plausibility) -> tuple[Notice, ...]:
-    """Refuse the result, or return the warnings that go with it."""
+def require_plausible(evidence: Evidence, limits: Plausibility) -> None:
     if reason := objection(evidence, limits):
         raise RefusalError(
             f"No trustworthy segmentation: {reason}. If this is a T2 or balanced SSFP scan of a pregnancy, "
             "draw scribbles on one slice instead ('placentaseg scribble', or Scribbles in Slicer)."
         )
+
+
+def doubts(evidence: Evidence, limits: Plausibility) -> tuple[Notice, ...]:
     if evidence.confidence < limits.sure_confidence:
         message = (
             "The network is unsure of this placenta, and its volume may be well off. "

@@ -31,7 +31,7 @@ def prepare_scribbles(held: HeldImage, *, settings: Settings, progress: Progress
 
 
 def prepare_network(*, settings: Settings, progress: Progress) -> None:
-    from ..unet.auto import load_network
+    from ..unet.loading import load_network
 
     load_network(**network_options(settings))
 

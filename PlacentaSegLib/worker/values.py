@@ -6,10 +6,11 @@ from typing import Any
 from ..errors import InputError
 from ..segmentation import Notice
 from ..slicseg.parameters import GUIDES, PRESETS, REFINEMENTS, Refinement
+from ..unet.config import DEVICES
 from ..volume import Volume
 
 OPTIONS = {
-    "device": ("auto", "cpu", "cuda", "mps"),
+    "device": DEVICES,
     "preset": tuple(PRESETS),
     "refine": REFINEMENTS,
     "guide": GUIDES,

@@ -16,7 +16,7 @@ from PlacentaSegLib.simulation import draw_scribbles
 from PlacentaSegLib.slicseg import PRESETS, segment_scribbles
 from Testing.Benchmarks.coseg import SEEDS, simulated_pair
 from Testing.Benchmarks.grow_from_seeds import box_around, grow_from_seeds
-from Testing.Benchmarks.scribbles_cases import row, table_head
+from Testing.Benchmarks.tables import row, table_head
 
 DEFAULT = PRESETS["default"]
 FEW = SEEDS[:4]

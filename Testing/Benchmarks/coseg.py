@@ -16,7 +16,8 @@ from PlacentaSegLib.simulation import draw_scribbles, simulate
 from PlacentaSegLib.slicseg import segment_scribbles
 from PlacentaSegLib.volume import Volume, transform_points
 from Testing.Benchmarks.footprint import in_new_process, peak_megabytes
-from Testing.Benchmarks.scribbles_cases import DATA, real_case, row, table_head
+from Testing.Benchmarks.real_cases import DATA, real_case
+from Testing.Benchmarks.tables import row, table_head
 from Testing.pregnancies import registration_error_mm, with_moved_header
 
 SEEDS = range(8000, 8012)

@@ -12,9 +12,11 @@ from PlacentaSegLib.measure.metrics import agreement, dice
 from PlacentaSegLib.progress import silent
 from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.simulation.traits import SITES
-from PlacentaSegLib.stack import StackOrder
-from PlacentaSegLib.unet.auto import load_network, segment_auto
-from Testing.Benchmarks.scribbles_cases import BOXES, DATA, real_case, row, table_head
+from PlacentaSegLib.unet.auto import segment_auto
+from PlacentaSegLib.unet.finding import find
+from PlacentaSegLib.unet.loading import load_network
+from Testing.Benchmarks.real_cases import BOXES, DATA, real_case
+from Testing.Benchmarks.tables import row, table_head
 from Testing.commands import run_json
 
 FRESH_SEEDS = range(6000, 6100)
@@ -98,10 +100,8 @@ def limits():
     for pregnant in (True, False):
         for seed in LIMIT_SEEDS:
             scan = simulate(seed, pregnant=pregnant)
-            order = StackOrder.of(scan.image, 2)
-            prediction, slices = load_network().run(order.to_stack(scan.image), silent), order.stack_range(None)
-            structures = prediction.cleaned(slices)
-            found, seen = order.from_stack(prediction.labels(structures)), prediction.evidence(structures, slices)
+            finding = find(load_network(), scan.image, 2, None, silent)
+            found, seen = finding.segmentation.labels.array, finding.evidence
             score = f"{dice(found == 1, scan.labels.array == 1):.3f}" if pregnant else "not pregnant"
             row(seed, score, *(f"{value:.3f}" for value in vars(seen).values()))
 

@@ -18,7 +18,7 @@ from PlacentaSegLib.unet.model_file import SHIPPED, load_model
 from PlacentaSegLib.unet.preprocessing import prepare
 from PlacentaSegLib.volume import Volume
 from Testing.Benchmarks.footprint import in_new_process, peak_megabytes
-from Testing.Benchmarks.scribbles_cases import row, table_head
+from Testing.Benchmarks.tables import row, table_head
 from Testing.commands import run_process
 
 

@@ -1,4 +1,4 @@
-"""The real cases of the scribble benchmarks, and their tables."""
+"""The real, model-labelled cases."""
 
 import os
 from pathlib import Path
@@ -20,13 +20,3 @@ def real_case(name):
     """Image, scribbles and model-labelled reference."""
     readers = {"image": read_image, "scribbles": read_scribbles, "reference": read_labels}
     return [read(DATA / name / f"{file}.nii.gz") for file, read in readers.items()]
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def table_head(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))

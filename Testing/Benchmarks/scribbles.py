@@ -13,7 +13,8 @@ from PlacentaSegLib.segmentation import BACKGROUND_SCRIBBLE, PLACENTA, UNLABELLE
 from PlacentaSegLib.simulation import draw_scribbles, simulate
 from PlacentaSegLib.slicseg import PRESETS, ScribbleSession, segment_scribbles
 from Testing.Benchmarks.grow_from_seeds import box_around, grow_from_seeds
-from Testing.Benchmarks.scribbles_cases import BOXES, DATA, real_case, row, table_head
+from Testing.Benchmarks.real_cases import BOXES, DATA, real_case
+from Testing.Benchmarks.tables import row, table_head
 
 SEEDS = range(5000, 5020)
 ORGANS = {"Liver": 1, "Spleen": 4}

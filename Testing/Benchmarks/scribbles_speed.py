@@ -11,8 +11,9 @@ from PlacentaSegLib.simulation import draw_scribbles, simulate
 from PlacentaSegLib.slicseg import ScribbleSession, segment_scribbles
 from PlacentaSegLib.volume import Volume
 from Testing.Benchmarks.grow_from_seeds import grow_from_seeds
+from Testing.Benchmarks.real_cases import BOXES, real_case
 from Testing.Benchmarks.scribbles import corrected
-from Testing.Benchmarks.scribbles_cases import BOXES, real_case, row, table_head
+from Testing.Benchmarks.tables import row, table_head
 
 REPEATS = 3
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from PlacentaSegLib.io import read_segmentation, write_image
+from PlacentaSegLib.volume import Volume
 from Testing.commands import run, run_json, run_process
 from Testing.scribbled import case, plain_result, start_slice
 
@@ -35,6 +36,15 @@ def test_bad_bounds_exit_2_and_overwrite_nothing(files):
     files[-1].write_text("earlier")
     done = run(*files, "--guide", "none", "--slices", 0, 1)
     assert done.returncode == 2 and "Widen the bounds" in done.stderr and files[-1].read_text() == "earlier"
+
+
+@pytest.mark.parametrize("scale", [(1000, 1000, 1000), (0.001, 0.001, 0.001), (10, 10, 5), (1, 1, 100)])
+def test_a_voxel_size_in_the_wrong_unit_is_refused_instead_of_measured(files, scale):
+    for volume, path in zip(case(), files[1:3], strict=False):
+        write_image(Volume(volume.array, volume.affine @ np.diag([*scale, 1])), path)
+    for done in (run(*files, "--guide", "none"), run("measure", files[2])):
+        assert done.returncode == 2 and "spacing or its unit" in done.stderr
+    assert not files[-1].exists()
 
 
 def test_without_torch_the_guide_is_refused_in_words_and_not_replaced(files, tmp_path):

@@ -16,6 +16,6 @@ def test_a_fitted_judge_gives_the_rule_behind_its_rows_whatever_the_cues_scales(
 
 def test_fitting_writes_judges_of_the_shipped_shape(tmp_path):
     scan = small_scan()
-    fit_judges([Case.of(scan)], [(NAMES, 1)], tmp_path / "judges.npz")
+    fit_judges([Case.of(scan, scan.labels.array == 1)], [(NAMES, 1)], tmp_path / "judges.npz")
     with np.load(tmp_path / "judges.npz") as new, np.load(WEIGHTS) as shipped:
         assert {key: new[key].shape for key in new} == {key: shipped[key].shape for key in shipped}

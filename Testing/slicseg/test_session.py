@@ -13,6 +13,7 @@ from PlacentaSegLib.simulation import draw_scribbles
 from PlacentaSegLib.slicseg import PRESETS, Parameters, ScribbleSession
 from PlacentaSegLib.slicseg.patch import energy_of
 from PlacentaSegLib.slicseg.refinement import CutView
+from PlacentaSegLib.volume import Volume
 from Testing.pregnancies import small_scan
 from Testing.scribbled import case, codes, obeys, placenta, plain_result, segment, start_slice, true_dice, used_slices
 
@@ -101,6 +102,12 @@ def test_scribbles_in_noise_bring_a_warning_and_slices_to_review():
     result = segment(image.with_array(np.random.default_rng(0).random(image.shape)))
     assert "uncertain_outline" in codes(result)
     assert result.review_slices and all(0 <= index < image.shape[2] for index in result.review_slices)
+
+
+def test_an_outline_larger_than_any_placenta_is_refused():
+    image, scribbles = (Volume(each.array, each.affine @ np.diag([2.6, 2.6, 4, 1])) for each in case()[:2])
+    with pytest.raises(RefusalError, match="larger than any placenta"):
+        segment(image, scribbles)
 
 
 def test_progress_rises_to_one_and_can_cancel():

@@ -1,4 +1,7 @@
+import hashlib
+import json
 import os
+from dataclasses import asdict
 
 import pytest
 import safetensors
@@ -20,7 +23,20 @@ def test_a_model_round_trips(tmp_path):
     model = load_model(SHIPPED)
     save_model(model.network, model.config, tmp_path / "kopie é.safetensors")
     again = load_model(tmp_path / "kopie é.safetensors")
-    assert (again.config, again.checksum) == (model.config, model.checksum)
+    assert again.config == model.config
+    assert all(map(torch.equal, again.network.state_dict().values(), model.network.state_dict().values()))
+
+
+def test_a_model_in_format_1_loads_and_gets_no_second_opinion(tmp_path):
+    tensors, settings = safetensors.torch.load_file(SHIPPED), asdict(load_model(SHIPPED).config)
+    del settings["second_opinion"]
+    settings["blocks"] |= {"slices": 5, "stride": 3}
+    text = json.dumps(settings)
+    content = b"".join([text.encode(), *(tensors[name].numpy().tobytes() for name in sorted(tensors))])
+    header = {"placentaseg": "1", "config": text, "sha256": hashlib.sha256(content).hexdigest()}
+    safetensors.torch.save_file(tensors, tmp_path / "old", header)
+    config = load_model(tmp_path / "old").config
+    assert (config.blocks.slices, config.second_opinion) == (5, False)
 
 
 @given(st.floats(0, 0.999), st.booleans())

@@ -6,10 +6,14 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from PlacentaSegLib.measure.metrics import dice
+from PlacentaSegLib.stack import StackOrder
 from PlacentaSegLib.unet.config import PRESETS, Blocks
 from PlacentaSegLib.unet.inference import block_indices, predict
 from PlacentaSegLib.unet.model_file import SHIPPED, load_model
 from PlacentaSegLib.unet.network import Convolution, UNet
+from PlacentaSegLib.unet.preprocessing import prepare
+from Testing.pregnancies import small_scan
 
 
 def test_the_paper_preset_has_four_levels_and_eighteen_convolutions():
@@ -38,16 +42,41 @@ def test_blocks_cover_every_slice_at_the_given_step(count, step, stride):
     assert set(np.diff(indices).ravel()) <= {0, step}
 
 
+def prepared_scan(config):
+    image = small_scan(margin_mm=90).image
+    prepared = prepare(StackOrder.of(image, 2).to_stack(image), config.preprocessing)
+    return np.pad(prepared, [(0, 0), *((0, -size % 32) for size in prepared.shape[1:])])
+
+
 @torch.no_grad()
-def test_prediction_is_the_mean_of_overlapping_blocks_and_further_passes_are_mirrored_and_turned():
+def test_prediction_is_the_mean_of_overlapping_blocks():
     model = load_model(SHIPPED)
-    config = replace(model.config, blocks=Blocks(stride=1, centre_weight=1))
+    config = replace(model.config, blocks=Blocks(slices=5, stride=1, centre_weight=1))
     image = np.random.default_rng(0).random((6, 32, 32), np.float32)
     passes = predict(model.network, config, image, step=1, batch=2)
     first, second = (model.network(torch.tensor(image[None, None, k : k + 5]))[0].softmax(0) for k in (0, 1))
     assert passes[0, :, 2] == pytest.approx(((first[:, 2] + second[:, 1]) / 2).numpy(), abs=1e-5)
-    turned = predict(model.network, config, np.rot90(image, 1, (1, 2)).copy(), 1)[0]
-    assert passes[2] == pytest.approx(np.rot90(turned, -1, (2, 3)), abs=1e-5)
-    assert passes[1] == pytest.approx(
-        predict(model.network, config, image[..., ::-1].copy(), 1)[0, ..., ::-1], abs=1e-5
-    )
+
+
+def test_further_passes_match_those_over_the_whole_image_mirrored_and_turned():
+    model = load_model(SHIPPED)
+    image, once = prepared_scan(model.config), replace(model.config.blocks, mirror=False, turn=False)
+
+    def plain(values):
+        return predict(model.network, replace(model.config, blocks=once), values.copy(), 1)[0].argmax(axis=0)
+
+    _, *further = predict(model.network, model.config, image, 1).argmax(axis=1)
+    wholes = plain(image[..., ::-1])[..., ::-1], np.rot90(plain(np.rot90(image, 1, (1, 2))), -1, (1, 2))
+    for found, whole in zip(further, wholes, strict=True):
+        assert dice(found == 1, whole == 1) > 0.97
+
+
+def test_a_frozen_normalisation_gives_the_output_and_gradients_of_the_plain_layers():
+    layer, features = Convolution(2, 3, depth=1, batch_norm=True), torch.rand(4, 2, 6, 7)
+    for _ in range(20):
+        layer(features, 1)
+    layer.eval()
+    folded, plain = layer(features, 1), layer.normalise(layer.convolve(features)).relu()
+    assert torch.allclose(folded, plain, atol=1e-5)
+    gradients = (torch.autograd.grad(each.square().sum(), list(layer.parameters())) for each in (folded, plain))
+    assert all(torch.allclose(*pair, atol=1e-3) for pair in zip(*gradients, strict=True))

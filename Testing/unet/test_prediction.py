@@ -3,14 +3,14 @@ import pytest
 
 from PlacentaSegLib.unet.config import Plausibility
 from PlacentaSegLib.unet.prediction import Evidence, Prediction
-from PlacentaSegLib.unet.verdict import judge, objection
+from PlacentaSegLib.unet.verdict import doubts, objection
 from PlacentaSegLib.volume import Volume
 
 
 def cleaned(labels, one_piece=True, slices=range(10)):
     passes = np.stack([labels == value for value in range(3)])[None].astype(np.float32)
     prediction = Prediction(Volume(labels, np.diag([5, 2, 2, 1])), passes, Plausibility(one_piece=one_piece), {}, ())
-    return prediction.labels(prediction.cleaned(slices))
+    return prediction.on_stack(prediction.cleaned(slices))[0]
 
 
 @pytest.fixture
@@ -56,5 +56,5 @@ def test_each_kind_of_doubt_has_its_own_reason(evidence, reason):
 
 def test_a_result_that_barely_passes_comes_with_a_warning():
     limits = Plausibility(min_confidence=0.8, sure_confidence=0.9)
-    assert [notice.code for notice in judge(Evidence(400, 900, 0.85, 0.95), limits)] == ["uncertain"]
-    assert judge(Evidence(400, 900, 0.95, 0.95), limits) == ()
+    assert [notice.code for notice in doubts(Evidence(400, 900, 0.85, 0.95), limits)] == ["uncertain"]
+    assert doubts(Evidence(400, 900, 0.95, 0.95), limits) == ()

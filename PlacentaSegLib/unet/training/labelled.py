@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from scipy import ndimage
 from ...errors import InputError
 from ...io import read_image, read_labels
 from ...progress import Progress, silent
+from ...resampling import Resampling
 from ...segmentation import CAVITY, PLACENTA, UNLABELLED
 from ...stack import StackOrder, acquired_axis
 from ...volume import Labels, Volume
 from ..config import ModelConfig, Plausibility
-from ..preprocessing import prepare, resized
+from ..preprocessing import prepare
 from .dataset import Case
 from .source import Example
 
@@ -50,7 +52,9 @@ class LabelledSource:
                 )
         self._slices = config.blocks.slices
         self.blocks_per_epoch = sum(len(example.image) for example in self._training)
-        self.plausibility = _plausibility(config.plausibility, examples, np.array(volumes))
+        # Slic-Seg's judges know the simulator's outlines, and would overrule those that the user has taught.
+        limits = _plausibility(config.plausibility, examples, np.array(volumes))
+        self.config = replace(config, plausibility=limits, second_opinion=False)
         self.description: dict[str, Any] = {
             "data": "labelled scans",
             "training_cases": len(training),
@@ -79,7 +83,7 @@ def _load(case: Case, config: ModelConfig, mapping: LabelMapping | None) -> tupl
     order = StackOrder.of(image, acquired_axis(image))
     stack = order.to_stack(image)
     prepared = prepare(stack, config.preprocessing)
-    truth = resized(order.to_stack(labels).array, prepared.shape[1:], nearest=True)
+    truth = Resampling(stack.shape[1:], prepared.shape[1:]).nearest(order.to_stack(labels).array)
     sizes = [int(np.count_nonzero(labels.array == value)) * labels.voxel_ml for value in (PLACENTA, CAVITY)]
     return Example(prepared, truth, config.preprocessing.slice_step(stack.spacing[0])), sizes
 

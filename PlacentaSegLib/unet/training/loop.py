@@ -2,6 +2,9 @@
 
 import pickle
 import time
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,12 +27,14 @@ from .learner import Learner
 from .source import Source
 
 CHECKPOINT_VERSION = 1
+_BATCHES_AHEAD = 6
+Batch = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 @dataclass(frozen=True)
 class Outcome:
     best: dict[str, float]
-    """The step whose weights were kept, with its loss and validation Dice."""
+    """The step whose weights were kept, with its validation Dice. Step 0 is the starting weights."""
     resumed_from: int
     curve: Path
 
@@ -55,25 +60,22 @@ def train(
     if checkpoint.exists():
         run = _read_checkpoint(checkpoint, identity)
         learner.restore(run["learner"])
+    elif start.config.stages:  # training can do harm, so the starting weights compete too
+        progress(0, "Scoring the starting weights")
+        _keep_if_best(run, {"step": 0, **_validate(learner.network, start.config, source)}, learner.network)
 
     resumed_from, losses, clock = run["step"], list[float](), time.perf_counter()
-    for step in range(resumed_from, steps):
+    for step, batch in _batches(source, recipe, len(start.config.stages), range(resumed_from, steps)):
         scores = ", Dice {placenta:.3f} and {cavity:.3f}".format(**run["history"][-1]) if run["history"] else ""
-        progress(step / steps, f"Training{scores}")
-        rng = np.random.default_rng([recipe.seed, len(start.config.stages), step])
-        batch = [augmented(source.block(rng, step * recipe.batch + i), recipe, rng) for i in range(recipe.batch)]
-        images, targets, tissues = map(torch.stack, zip(*batch, strict=True))
-        torch.manual_seed(int(rng.integers(2**31)))
-        losses.append(learner.step(images, targets, tissues, step / steps))
+        progress((step - resumed_from) / (steps - resumed_from), f"Step {step} of {steps}{scores}")
+        torch.manual_seed(recipe.seed * steps + step)
+        losses.append(learner.step(*batch, done=step / steps))
         if (step + 1) % max(steps // recipe.validations, 1) and step + 1 < steps:
             continue
         if not np.isfinite(losses).all():
             raise InputError("Training diverged. Delete the checkpoint and start again with a lower learning rate.")
-        network = learner.network.for_inference().to(fast_precision(chosen))
-        point = {"step": step + 1, "loss": float(np.mean(losses)), **_validate(network, start.config, source)}
-        if "best" not in run or _merit(point) >= _merit(run["best"]):
-            run["best"] = point
-            run["best_weights"] = {name: value.cpu().clone() for name, value in learner.network.state_dict().items()}
+        point = {"step": step + 1, "loss": float(np.mean(losses)), **_validate(learner.network, start.config, source)}
+        _keep_if_best(run, point, learner.network)
         run["history"].append(point)
         run.update(step=step + 1, learner=learner.state(), seconds=run["seconds"] + time.perf_counter() - clock)
         losses, clock = [], time.perf_counter()
@@ -83,10 +85,33 @@ def train(
 
     learner.network.load_state_dict(run["best_weights"])
     stage |= {"best": run["best"], "device": chosen.type, "minutes": round(run["seconds"] / 60, 1)}
-    config = replace(start.config, plausibility=source.plausibility, stages=(*start.config.stages, stage))
+    config = replace(source.config, stages=(*start.config.stages, stage))
     save_model(learner.network, config, output)
     checkpoint.unlink()
     return Outcome(run["best"], resumed_from, curve)
+
+
+def _batches(source: Source, recipe: Recipe, stage: int, steps: range) -> Iterator[tuple[int, Batch]]:
+    """Each step's batch, made on another thread while the network learns from earlier ones."""
+
+    def make(step: int) -> Batch:
+        rng = np.random.default_rng([recipe.seed, stage, step])
+        blocks = [augmented(source.block(rng, step * recipe.batch + i), recipe, rng) for i in range(recipe.batch)]
+        images, targets, tissues = map(torch.stack, zip(*blocks, strict=True))
+        return images, targets, tissues
+
+    with ThreadPoolExecutor(1) as maker:
+        coming = deque(maker.submit(make, step) for step in steps[:_BATCHES_AHEAD])
+        for step in steps:
+            if step + _BATCHES_AHEAD in steps:
+                coming.append(maker.submit(make, step + _BATCHES_AHEAD))
+            yield step, coming.popleft().result()
+
+
+def _keep_if_best(run: dict[str, Any], point: dict[str, float], network: UNet) -> None:
+    if "best" not in run or _merit(point) >= _merit(run["best"]):
+        run["best"] = point
+        run["best_weights"] = {name: value.cpu().clone() for name, value in network.state_dict().items()}
 
 
 def _merit(point: dict[str, float]) -> float:
@@ -95,7 +120,7 @@ def _merit(point: dict[str, float]) -> float:
 
 def _validate(network: UNet, config: ModelConfig, source: Source) -> dict[str, float]:
     """The Dice of each structure, pooled over the validation examples."""
-    counts = np.zeros((2, 2))
+    counts, network = np.zeros((2, 2)), network.for_inference().to(fast_precision(network.head.weight.device))
     for example in source.validation:
         labelled = example.labels != UNLABELLED
         found = predict(network, config, example.image, example.slice_step).mean(axis=0).argmax(axis=0)[labelled]

@@ -1,5 +1,6 @@
 """An endless stream of simulated blocks."""
 
+from dataclasses import replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -13,7 +14,7 @@ from ..config import ModelConfig, Plausibility, Recipe
 from .source import Example
 
 # Tests and benchmarks use small seeds, so they never see a person who was trained or validated on.
-_VALIDATION_SEEDS = range(1_000_000, 1_000_080)
+_VALIDATION_SEEDS = range(1_000_000, 1_000_060)
 _SEEDS_PER_RUN = 10_000_000
 _REUSE = 6  # simulating a block costs more than learning from it, so each is shown about this often
 _POOL = 300
@@ -41,11 +42,10 @@ _GROUP_OF = np.array([next(i for i, group in enumerate(_GROUPS) if tissue in gro
 
 class SimulatedSource:
     def __init__(self, config: ModelConfig, recipe: Recipe) -> None:
-        self._config, self._pixels = config, recipe.crop_pixels + 16
+        self.config, self._pixels = replace(config, plausibility=Plausibility()), recipe.crop_pixels + 16
         self._first_seed = _SEEDS_PER_RUN * (1 + len(config.stages) + 100 * recipe.seed)
         self._pooled = lru_cache(2 * _POOL)(self._simulate)
         self.description: dict[str, Any] = {"data": "simulated"}
-        self.plausibility = Plausibility()
         self.blocks_per_epoch = 1000
 
     @cached_property
@@ -57,11 +57,11 @@ class SimulatedSource:
         return self._pooled(self._first_seed + int(rng.integers(max(newest - _POOL, 0), newest + 8)))
 
     def _simulate(self, seed: int) -> Example:
-        rng, settings = np.random.default_rng(seed), self._config.preprocessing
+        rng, settings = np.random.default_rng(seed), self.config.preprocessing
         subject, protocol = Subject(seed, pregnant=rng.random() > _NOT_PREGNANT), Protocol.random(rng)
         radii = subject.uterus.sac.radii if subject.uterus else np.full(3, 50.0)
         radius = radii[("sagittal", "coronal", "axial").index(protocol.plane)]
-        reach = radius + (110 if rng.random() < 0.08 else 5)
+        reach = radius + (110 if rng.random() < 0.08 else -8)
         offset = rng.uniform(-reach, reach)
         if protocol.plane == "axial" and rng.random() < 0.12:  # where the bladder can pass for the uterus
             offset = -radius - rng.uniform(-15, 40)
@@ -76,7 +76,7 @@ class SimulatedSource:
                 tilt_degrees=protocol.tilt_degrees,
                 margin_mm=0,
                 motion_mm=1.5 * protocol.motion_mm,
-                shape=(self._pixels, self._pixels, self._config.blocks.slices),
+                shape=(self._pixels, self._pixels, self.config.blocks.slices),
                 offset_mm=(rng.normal(0, 32), rng.normal(0, 32), offset),
             ),
         )

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from numpy.random import Generator
 
 from ...volume import Floats, Labels
-from ..config import Plausibility
+from ..config import ModelConfig
 
 TISSUE_CLASSES = 16
 
@@ -26,7 +26,8 @@ class Example:
 class Source(Protocol):
     description: dict[str, Any]
     """Goes into the model file, so it names no patient. A run resumes only if this is unchanged."""
-    plausibility: Plausibility
+    config: ModelConfig
+    """For the model that is trained on it."""
     blocks_per_epoch: int
 
     @property

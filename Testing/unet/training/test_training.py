@@ -65,6 +65,21 @@ def test_training_learns_mapped_labels_and_keeps_its_best_step(source, tmp_path)
     assert Image.open(outcome.curve).format == "PNG" and not list(tmp_path.glob("*.checkpoint"))
 
 
+def test_a_run_that_only_does_harm_keeps_the_starting_weights(source, tmp_path):
+    train(untrained(TINY), source, QUICK, tmp_path / "good")
+    harmful = replace(QUICK, steps=4, learning_rate=3.0)
+    assert train(load_model(tmp_path / "good"), source, harmful, tmp_path / "after").best["step"] == 0
+    good, after = (load_model(tmp_path / name).network.state_dict() for name in ("good", "after"))
+    assert all(torch.equal(good[name], after[name]) for name in good)
+
+
+def test_slic_seg_does_not_revise_a_model_that_has_learned_the_users_outlines(nnunet):
+    cases = split_by_patient(find_cases(nnunet), None, 0)
+    config = replace(TINY, second_opinion=True)
+    assert not LabelledSource(*cases, config, {1: [7], 2: [3]}).config.second_opinion
+    assert SimulatedSource(config, QUICK).config.second_opinion
+
+
 def test_a_stopped_run_resumes_to_the_same_weights_but_not_with_other_options(source, tmp_path):
     def stop_halfway(fraction, step):
         if fraction > 0.5:
@@ -172,4 +187,8 @@ def test_a_simulated_block_depends_only_on_its_place_in_the_run():
     first, again, later = (
         SimulatedSource(TINY, QUICK).block(np.random.default_rng(0), position).image for position in (0, 0, 9000)
     )
-    assert first.shape == (5, 48, 48) and np.array_equal(first, again) and not np.array_equal(first, later)
+    assert (
+        first.shape == (TINY.blocks.slices, 48, 48)
+        and np.array_equal(first, again)
+        and not np.array_equal(first, later)
+    )
