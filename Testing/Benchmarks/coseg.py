@@ -10,6 +10,7 @@ from PlacentaSegLib.coseg import View, cosegment
 from PlacentaSegLib.io import read_image
 from PlacentaSegLib.measure.metrics import agreement
 from PlacentaSegLib.measure.surface import depth_in_grid
+from PlacentaSegLib.registration.slices import slice_shifts
 from PlacentaSegLib.registration.views import register_views
 from PlacentaSegLib.registration.warp import Warp
 from PlacentaSegLib.simulation import draw_scribbles, simulate
@@ -73,15 +74,22 @@ def real():
     print(f"\nA header moved by 10 mm and 5° is recovered to {error:.2f} mm")
 
 
+def slice_errors(seed):
+    scan = simulate(seed, motion_mm=2)
+    found = slice_shifts(np.moveaxis(scan.image.array, 2, 0), scan.image.spacing[[2, 0, 1]])
+    return [np.linalg.norm(scan.slice_shifts_mm - shifts, axis=1).mean() for shifts in (0, found)]
+
+
 def registration():
     pairs, rows = [simulated_pair(seed) for seed in SEEDS], []
     for number, (axial, sagittal) in enumerate(pairs):
         labels = axial.labels.with_array((axial.labels.array == 1).view(np.uint8))
         own, other = (register_views(axial.image, labels, scan.image) for scan in (sagittal, pairs[number - 1][1]))
         errors = [registration_error_mm(axial, sagittal, warp) for warp in (Warp(), own.warp)]
-        rows.append([*errors, own.match, other.match if other else np.nan])
+        rows.append([*errors, own.match, other.match if other else np.nan, *slice_errors(SEEDS[number])])
     table_head(f"{len(pairs)} simulated pairs", "Mean", "Lowest", "Highest")
     names = "Error from the headers, mm", "Error after registration, mm", "Match, one person", "Match, two people"
+    names += "Slice shifts, mm", "Their error after correction, mm"
     for name, values in zip(names, np.transpose(rows), strict=True):
         row(name, *(f"{statistic(values):.2f}" for statistic in (np.nanmean, np.nanmin, np.nanmax)))
 
