@@ -2,17 +2,17 @@
 
 import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import sklearn
-from sklearn.tree import ExtraTreeClassifier
+from sklearn.tree import BaseDecisionTree, ExtraTreeClassifier, ExtraTreeRegressor
 
 from ..volume import Array, Floats, Mask
 
 STORE_SIZE = 900
 REGROWN_SHARE = 0.25
-SCREENING_TREES, RULED_OUT_BELOW = 4, 0.01  # what these few trees all reject is not shown to the others
+SCREENING_TREES, UNANIMOUS = 4, 0.02  # what these few trees agree on is not shown to the others
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,13 +34,15 @@ class Samples:
 class OnlineForest:
     """Every tree sees each arriving sample k ~ Poisson(1) times, and adds it to the counts of its leaf.
 
-    A node takes the best of several random tests by information gain (Saffari et al. 2009).
+    A node takes the best of several random tests (Saffari et al. 2009): by information gain with `entropy`.
     scikit-learn's trees cannot split further once grown, so each update also grows the oldest trees anew from a
     bounded store. The store always holds the first samples, which come from the user's scribbles.
     """
 
-    def __init__(self, first: Samples, trees: int, depth: int, seed: int) -> None:
-        self._depth = depth
+    def __init__(self, first: Samples, trees: int, depth: int, seed: int, entropy: bool = False) -> None:
+        # Regression on 0 and 1 splits by Gini impurity, and skips checks of the labels that cost more than the tree.
+        kind = partial(ExtraTreeClassifier, criterion="entropy") if entropy else ExtraTreeRegressor
+        self._new_tree = partial(kind, max_depth=depth, max_features=0.35, min_samples_leaf=4)
         self._rng = np.random.default_rng(seed)
         self._first = first
         self._later = first.at_most(0, self._rng)
@@ -55,11 +57,11 @@ class OnlineForest:
     def predict(self, features: Floats) -> Floats:
         """The mean of the leaves' posteriors of foreground, for an array of shape (sample, feature)."""
         first, rest = self._trees[-SCREENING_TREES:], self._trees[:-SCREENING_TREES]
-        total = sum((tree.votes(features) for tree in first), np.zeros(len(features)))
-        open_ = np.flatnonzero(total > RULED_OUT_BELOW)
-        rows = features[open_]
-        total[open_] += sum(tree.votes(rows) for tree in rest)
-        return total / len(self._trees)
+        mean = np.mean([tree.votes(features) for tree in first], axis=0)
+        open_ = np.flatnonzero(np.minimum(mean, 1 - mean) > UNANIMOUS)
+        rows = features.take(open_, axis=0)
+        mean[open_] = sum((tree.votes(rows) for tree in rest), mean[open_] * len(first)) / len(self._trees)
+        return mean
 
     def fork(self, seed: int) -> "OnlineForest":
         """A forest that knows what this one knows, and learns apart from it."""
@@ -71,20 +73,18 @@ class OnlineForest:
         state = np.random.RandomState(self._rng.integers(2**31))
         trees = []
         for _ in range(count):
-            repeats = self._rng.poisson(1, len(samples)).astype(np.float64)
+            repeats = self._rng.poisson(1, len(samples))
             repeats[0] += not repeats.any()
-            model = ExtraTreeClassifier(
-                criterion="entropy", max_depth=self._depth, max_features=0.35, min_samples_leaf=3, random_state=state
-            )
+            model = self._new_tree(random_state=state)
             with sklearn.config_context(skip_parameter_validation=True):
-                model.fit(samples.features, samples.labels, repeats, check_input=False)
+                model.fit(samples.features.repeat(repeats, 0), samples.labels.repeat(repeats), check_input=False)
             trees.append(_Tree(model, np.zeros((model.tree_.node_count, 2))).with_samples(samples, repeats))
         return trees
 
 
 @dataclass(frozen=True, eq=False)
 class _Tree:
-    model: ExtraTreeClassifier
+    model: BaseDecisionTree
     counts: Floats
     """Background and foreground samples seen by each node."""
 

@@ -20,7 +20,7 @@ from .sweep import Box, Sweep
 SMALLEST_MM2 = 60
 GREY_DRIFT_PER_MM = 0.005  # the share by which the placenta's grey level may change, beyond the whole slice's
 MEMORY_MM = 20  # across slices, for tissue that only looked like placenta
-LESSON_GAP_MM = 6  # closer slices teach the forest nothing new
+LESSON_GAP_MM = 7  # closer slices teach the forest nothing new
 FURTHEST_TRAVEL = 50
 HINT_SHARE = 0.5  # advice counts again in hindsight
 
@@ -40,7 +40,7 @@ class Front:
     def __init__(self, sweep: Sweep, start: int, direction: int, forest: OnlineForest) -> None:
         self._sweep, self._start, self._direction = sweep, start, direction
         self.last = start
-        self.reach_mm = 8 + 2.5 * sweep.spacing[0]
+        self.reach_mm = 5 + 2.5 * sweep.spacing[0]
         """How far the outline may move from one slice to the next."""
         self._first_forest, self._forest = forest, forest.fork(sweep.parameters.seed + 1 + direction)
         box = sweep.box(sweep.mask[start], self.reach_mm)
@@ -76,7 +76,8 @@ class Front:
             )
         trust = patch.blurred(previous * (first + online), 4)
         core = previous & (trust >= 0.8 * ndimage.maximum_filter(trust, 21)) & (trust > 0.5 * trust.max())
-        travel = PixelGraph(zone, patch.spacing).travel_cost(1.02 - patch.blurred(online, 1.2), core)
+        rim = zone & ~ndimage.minimum_filter(core, 3)  # inside the core there is no way to go
+        travel = PixelGraph(rim, patch.spacing).travel_cost(1.02 - patch.blurred(online, 1.2), core) * ~core
         cues = {
             **appearance_cues(patch, self._look),
             **evidence_cues(patch, "forest", online),

@@ -24,7 +24,11 @@ def distance_to(mask: Mask, spacing: ArrayLike) -> Floats:
 def signed_distance(mask: Mask, spacing: ArrayLike) -> Floats:
     """The distance to the mask's outline, negative inside."""
     half_pixel = np.min(spacing) / 2
-    return np.where(mask, half_pixel - distance_to(~mask, spacing), distance_to(mask, spacing) - half_pixel)
+    distance = distance_to(mask, spacing) - half_pixel
+    if mask.any():
+        box = bounding_box(mask, 1)
+        np.copyto(distance[box], half_pixel - distance_to(~mask[box], spacing), where=mask[box])
+    return distance
 
 
 def touching(mask: Mask, seeds: Mask) -> Mask:

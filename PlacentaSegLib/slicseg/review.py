@@ -8,10 +8,10 @@ from ..segmentation import PLACENTA, Notice, Segmentation
 from ..volume import Floats
 from .guide import Advice
 
-DOUBTFUL_SHARE = 0.2
+DOUBTFUL_SHARE = 0.25
 AGREEING_DICE = 0.7
 MOST_SLICES = 5
-FLOOD_ML = 3500
+FLOOD_ML = 4500  # twice the largest placenta of Shahedi 2022
 
 GUIDE_IGNORED = Notice(
     "guide_ignored",

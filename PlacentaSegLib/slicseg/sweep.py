@@ -77,7 +77,8 @@ class Sweep:
         return self.patch(index, box, self.shading(index, box, placenta, self.grey_level(index, box, placenta)))
 
     def forest(self, samples: Samples, share: float = 1) -> OnlineForest:
-        return OnlineForest(samples, round(share * self.parameters.trees), self.parameters.depth, self.parameters.seed)
+        p = self.parameters
+        return OnlineForest(samples, round(share * p.trees), p.depth, p.seed, entropy=not p.adaptive)
 
     def store(self, index: int, box: Box, mask: Mask, odds: Floats, where: Mask | bool = True) -> None:
         probability = special.expit(odds)
