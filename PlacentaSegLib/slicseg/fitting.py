@@ -23,16 +23,16 @@ from .propagation import propagate
 from .start import label_start
 from .sweep import Sweep
 
-SEEDS = range(400, 740)
+SEEDS = range(400, 1060)
 # The judges that each round fits, and its number of runs.
 ROUNDS = (
     (("start",), 60),
-    (("start",), 340),
+    (("start",), 660),
     (("step",), 25),
-    (("step",), 60),
-    (("start", "step"), 140),
-    (("start", "step", "hindsight"), 340),
-    (("hindsight",), 340),
+    (("step",), 100),
+    (("start", "step"), 260),
+    (("start", "step", "hindsight"), 660),
+    (("hindsight",), 660),
 )
 ROWS_PER_CALL = {"start": 400, "step": 130, "hindsight": 2000}
 HIDDEN = (32, 16)

@@ -13,7 +13,7 @@ from .regions import box_within, distance_to, touching
 from .sweep import Box, Sweep
 
 MARGIN_MM = 9
-LEAN = 0.35  # log-odds; without it, the doubtful thin edges all fall out and volumes come out 5 % low
+LEAN = 0.1  # log-odds; it takes out the bias of the volumes on simulated pregnancies
 UNREACHED = 1.0  # the log-odds of advice that it takes to overrule the judge
 STRIDE = 2  # the judge sees every second pixel, and its verdict is interpolated
 
