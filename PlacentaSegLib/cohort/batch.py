@@ -84,7 +84,9 @@ def _outcomes(pending: dict[int, Case], folder: Path, settings: Settings, jobs: 
         numbers = [min(pending)] if alone else list(pending)
         tasks = [joblib.delayed(_numbered)(number, pending[number], folder, settings) for number in numbers]
         try:
-            pool = joblib.Parallel(jobs, return_as="generator_unordered", batch_size=1, initializer=_follow_parent)
+            pool = joblib.Parallel(
+                jobs, return_as="generator_unordered", batch_size=1, initializer=_follow_parent, initargs=(os.getpid(),)
+            )
             for number, outcome in pool(tasks):
                 del pending[number]
                 yield number, outcome
@@ -95,15 +97,16 @@ def _outcomes(pending: dict[int, Case], folder: Path, settings: Settings, jobs: 
             alone = not alone
 
 
-def _follow_parent() -> None:
-    """End this worker when the batch is killed. It would otherwise hold its memory for minutes."""
+def _follow_parent(parent: int) -> None:
+    """End this worker when the batch is killed, even before it got here. It would otherwise hold its memory for minutes."""
 
-    def watch(parent: int) -> None:
+    def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
-    threading.Thread(target=watch, args=[os.getppid()], daemon=True).start()
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's number
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _numbered(number: int, case: Case, folder: Path, settings: Settings) -> tuple[int, Outcome]:
