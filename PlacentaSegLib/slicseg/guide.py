@@ -17,7 +17,7 @@ SUREST = 0.95  # advice is never taken as surer than this
 NETWORK_WEIGHT = 0.5
 NETWORK_FLOOR = 0.15  # the network misses thin edges, so its "no" counts for less than its "yes"
 PRIOR_WEIGHT = 0.7
-REVISION_WEIGHT, REVISION_FLOOR = 0.7, 0.05
+REVISION_LEAN = 0.3  # log-odds; without it, revising loses more at thin edges than it gains elsewhere
 LEAST_TRUST = 0.25
 CLEAR_MM = 10
 
@@ -71,7 +71,7 @@ def network_advice(probability: Floats, plausible: bool, scribbles: Labels) -> A
 
 
 def revision_odds(probability: Floats) -> Floats:
-    return REVISION_WEIGHT * log_odds(np.maximum(probability, REVISION_FLOOR))
+    return PRIOR_WEIGHT * (log_odds(probability) + REVISION_LEAN)
 
 
 def scribbles_from(odds: Floats, spacing: Floats) -> Labels:

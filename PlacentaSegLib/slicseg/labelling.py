@@ -24,9 +24,9 @@ def with_placenta(segmentation: Segmentation, placenta: Mask, strokes: Strokes) 
     """The segmentation with another placenta, made to obey the strokes. Takes `placenta` for its own."""
     placenta[tuple(strokes.indices.T)] = strokes.values == PLACENTA
     labels = placenta.view(np.uint8)
-    if segmentation.has_cavity:
-        cavity = _cavity_around(segmentation.labels.array, placenta, segmentation.slice_axis)
-        labels = labels + cavity * np.uint8(CAVITY)
+    if segmentation.has_cavity and (old := segmentation.labels.array).any():
+        box = bounding_box(old, 1)
+        labels[box][_cavity_around(old[box], placenta[box], segmentation.slice_axis)] = CAVITY
     return replace(segmentation, labels=segmentation.labels.with_array(labels))
 
 

@@ -8,7 +8,7 @@ from ..segmentation import PLACENTA, Notice, Segmentation
 from ..volume import Floats
 from .guide import Advice
 
-DOUBTFUL_SHARE = 0.25
+DOUBTFUL_SHARE = 0.2
 AGREEING_DICE = 0.7
 MOST_SLICES = 5
 FLOOD_ML = 4500  # twice the largest placenta of Shahedi 2022

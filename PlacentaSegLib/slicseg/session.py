@@ -115,8 +115,7 @@ class ScribbleSession:
         sweep.hint += guides.revision_odds(probability)
         sweep.scribbles = guides.scribbles_from(guides.log_odds(probability), sweep.spacing)
         start = replace(found, bounds=None)  # so that bounds only cut, and never change what lies between them
-        revised = self._followed(prepared, sweep, strokes, start, progress)
-        return replace(revised, bounds=found.bounds, review_slices=_review_slices(prepared, sweep, found.bounds))
+        return replace(self._followed(prepared, sweep, strokes, start, progress), bounds=found.bounds)
 
     def correct(self, previous: Segmentation, scribbles: Volume, progress: Progress = silent) -> Segmentation:
         """Change `previous` where the scribbles disagree with it, and on the neighbouring slices. The rest stays."""

@@ -14,7 +14,7 @@ from .network import CLASSES, UNet
 
 View = Callable[[torch.Tensor], torch.Tensor]
 
-_CONTEXT_PIXELS = 8
+_CONTEXT_PIXELS = 22  # with fewer, the edge of the box changes the result
 _FAINT = 1e-6  # the first pass shows through only where a later one does not look
 
 
