@@ -98,7 +98,7 @@ def _outcomes(pending: dict[int, Case], folder: Path, settings: Settings, jobs: 
 
 
 def _follow_parent(parent: int) -> None:
-    """End this worker when the batch is killed, even before it got here. It would otherwise hold its memory for minutes."""
+    """End this worker when the batch is killed, or was already. It would otherwise hold its memory for minutes."""
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -92,6 +92,12 @@ def simulated():
         counts = len(scores), len(scores) - len(error), int(warned.sum())
         means = f"{placenta.mean():.3f}", f"{cavity.mean():.3f}", f"{error.mean():+.1f} %"
         row(name, *counts, *means, f"{np.sum(abs(error) < 12)} of {len(error)}")
+    *_, error, warned = np.array([scores for *_, scores in cases]).T
+    for name, chosen in (("with", warned == 1), ("without", warned == 0)):
+        errors = abs(error[chosen])
+        print(
+            f"{len(errors)} {name} a warning: {np.sum(errors < 12)} within 12 %, the worst off by {errors.max():.0f} %"
+        )
 
 
 def limits():

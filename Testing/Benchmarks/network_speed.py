@@ -1,13 +1,11 @@
 """How quick `auto` is, beside MONAI: python -m Testing.Benchmarks.network_speed"""
 
-import tempfile
 import timeit
-from pathlib import Path
 
+import numpy as np
 import torch
 from scipy import ndimage
 
-from PlacentaSegLib.io import write_image
 from PlacentaSegLib.measure.metrics import dice
 from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.stack import StackOrder
@@ -19,7 +17,6 @@ from PlacentaSegLib.unet.preprocessing import prepare
 from PlacentaSegLib.volume import Volume
 from Testing.Benchmarks.footprint import in_new_process, peak_megabytes
 from Testing.Benchmarks.tables import row, table_head
-from Testing.commands import run_process
 
 
 def best_of_three(work):
@@ -28,7 +25,7 @@ def best_of_three(work):
 
 def first_and_later_runs(image):
     first, *later = (segment_auto(image).seconds for _ in range(3))
-    return f"{first:.2f}", f"{min(later):.2f}", f"{peak_megabytes():.0f}"
+    return first, min(later), peak_megabytes()
 
 
 def against_monai(image):
@@ -67,12 +64,8 @@ def against_monai(image):
 if __name__ == "__main__":
     usual = simulate(5200, weeks=30, pixel_mm=1.5, slice_mm=7, shape=(256, 256, 40)).image
     large = Volume(ndimage.zoom(usual.array, (2, 2, 2.5), order=1), usual.affine / (2, 2, 2.5, 1))
-    table_head("`auto`", "First run, s", "Later runs, s", "Peak MB", "Whole command, s")
-    with tempfile.TemporaryDirectory() as scratch:
-        for image in (usual, large):
-            write_image(image, Path(scratch, "scan.nii.gz"))
-            command = best_of_three(
-                lambda: run_process("auto", "scan.nii.gz", "-o", "a.seg.nrrd", cwd=scratch, check=True)
-            )
-            row("×".join(map(str, image.shape)), *in_new_process(first_and_later_runs, image), f"{command:.1f}")
+    table_head("`auto`, median of three processes", "First run, s", "Later runs, s", "Peak MB")
+    for image in (usual, large):
+        first, later, peak = np.median([in_new_process(first_and_later_runs, image) for _ in range(3)], axis=0)
+        row("×".join(map(str, image.shape)), f"{first:.2f}", f"{later:.2f}", f"{peak:.0f}")
     against_monai(usual)

@@ -91,6 +91,10 @@ def rows(user, watch, shape, pixel_mm, slice_mm):
     yield "Show 3D", [watch.measure("show3D", lambda: True)]
     yield "Thickness map", [watch.measure("thickness", lambda: not user.workflow.job)]
     yield "Segment again, with 3D on", [watch.measure("segment", volume_shown)]
+    other = simulate(SEED, view=1, pixel_mm=1.4, slice_mm=5, **person | {"plane": "sagittal"})
+    user.choose(volume, sample.addVolume(other.image, "second view"))
+    user.wait()
+    yield "Refine with a second view, to the volume", [watch.measure("refine", volume_shown)]
 
 
 def main():
