@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -45,7 +46,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             stream.reconfigure(errors="backslashreplace")  # the terminal's encoding may lack a file name's letters
     args = build_parser().parse_args(arguments)
     try:
-        return import_module(f".{args.command}", __package__).run(args) or 0
+        import_module(f".{args.command}", __package__).run(args)
+        sys.stdout.flush()
+        return 0
+    except BrokenPipeError:  # the reader, such as `head`, has had enough, and the files are written by then
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except PlacentaSegError as error:
         failure = error
     except MemoryError:

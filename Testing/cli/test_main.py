@@ -8,7 +8,7 @@ import pytest
 from PlacentaSegLib.cli.main import COMMANDS, main
 from PlacentaSegLib.io import write_image, write_segmentation
 from PlacentaSegLib.measure import measure
-from Testing.commands import run, run_json, run_process
+from Testing.commands import COMMAND, run, run_json, run_process
 from Testing.shapes import small_case, wall_point
 
 IMAGE, MADE = small_case()
@@ -37,6 +37,14 @@ def test_measure_prints_json_and_adds_to_a_table(tmp_path):
     assert found["placenta_ml"] == pytest.approx(measure(MADE).placenta_ml, abs=1e-3)
     assert (found["os_relation"], len(found["references"]), found["warnings"]) == ("clear", 2, [])
     assert f"\na,{found['placenta_ml']}," in (tmp_path / "all.csv").read_text()
+
+
+def test_output_that_nobody_reads_gives_no_traceback(tmp_path):
+    write_segmentation(MADE, tmp_path / "a.seg.nrrd")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "measure", tmp_path / "a.seg.nrrd"], **pipes) as child:
+        child.stdout.close()
+        assert (child.stderr.read(), child.wait()) == (b"", 0)
 
 
 def test_a_converted_segmentation_is_still_truncated(tmp_path):
