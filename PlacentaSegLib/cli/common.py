@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import os
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -151,9 +152,13 @@ def show(
     """Print `values` under `--json`, and otherwise `text`. `warnings` is for those that are in neither yet."""
     notices = [notice for notice in warnings if notice]
     if args.json:
-        print(json.dumps({"warnings": list(map(vars, notices)), **values}, default=lambda value: value.tolist()))
+        text = json.dumps({"warnings": list(map(vars, notices)), **values}, default=lambda value: value.tolist())
     else:
-        print(_with_warnings(text, notices))
+        text = _with_warnings(text, notices)
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough. Python would flush again on leaving
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _with_warnings(text: str, warnings: Iterable[Notice]) -> str:
