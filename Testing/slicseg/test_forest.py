@@ -26,7 +26,7 @@ def test_the_forest_takes_in_new_samples_and_keeps_the_scribbles():
     for _ in range(12):
         forest.update(samples(8, 12))
     assert forest.predict(points(8)).mean() > 0.8
-    assert forest.predict(points(0)).mean() > 0.9 and forest.predict(points(4)).mean() < 0.25
+    assert forest.predict(points(0)).mean() > 0.9 and forest.predict(points(4)).mean() < 0.1
 
 
 def test_one_update_reaches_the_trees_that_are_not_grown_anew():

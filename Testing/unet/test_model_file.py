@@ -23,7 +23,7 @@ def test_a_model_round_trips(tmp_path):
     model = load_model(SHIPPED)
     save_model(model.network, model.config, tmp_path / "kopie é.safetensors")
     again = load_model(tmp_path / "kopie é.safetensors")
-    assert again.config == model.config
+    assert (again.config, again.checksum) == (model.config, model.checksum)
     assert all(map(torch.equal, again.network.state_dict().values(), model.network.state_dict().values()))
 
 

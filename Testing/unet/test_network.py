@@ -71,6 +71,18 @@ def test_further_passes_match_those_over_the_whole_image_mirrored_and_turned():
         assert dice(found == 1, whole == 1) > 0.97
 
 
+def test_where_the_uterus_fills_the_image_further_passes_are_exactly_the_mirrored_and_turned_ones():
+    model = load_model(SHIPPED)
+    whole = prepared_scan(model.config)
+    middle, row, column = np.array(whole.shape) // 2
+    image = whole[middle - 4 : middle + 5, row - 48 : row + 16, column - 48 : column + 16].copy()
+    passes = predict(model.network, model.config, image, step=1)
+    turned = predict(model.network, model.config, np.rot90(image, 1, (1, 2)).copy(), 1)[0]
+    assert passes[2] == pytest.approx(np.rot90(turned, -1, (2, 3)), abs=1e-5)
+    mirrored = predict(model.network, model.config, image[..., ::-1].copy(), 1)[0]
+    assert passes[1] == pytest.approx(mirrored[..., ::-1], abs=1e-5)
+
+
 def test_a_frozen_normalisation_gives_the_output_and_gradients_of_the_plain_layers():
     layer, features = Convolution(2, 3, depth=1, batch_norm=True), torch.rand(4, 2, 6, 7)
     for _ in range(20):
