@@ -24,7 +24,7 @@ def pixel_features(image: Floats, pixel_mm: float, parameters: Parameters) -> Fl
 
 
 def gaussian(values: Array, sigmas: Floats) -> Floats:
-    """SciPy's Gaussian filter as two matrix products, which is about twice as quick on patches this small."""
+    """SciPy's Gaussian filter as two matrix products, which is quicker on patches this small."""
     rows, columns = map(_gaussian_matrix, values.shape, sigmas.round(1).tolist())
     return rows @ values.astype(np.float32, copy=False) @ columns.T
 

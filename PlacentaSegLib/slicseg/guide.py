@@ -70,10 +70,6 @@ def network_advice(probability: Floats, plausible: bool, scribbles: Labels) -> A
     return Advice(NETWORK_WEIGHT * trust * log_odds(np.maximum(probability, NETWORK_FLOOR)), trust)
 
 
-def revision_odds(probability: Floats) -> Floats:
-    return PRIOR_WEIGHT * (log_odds(probability) + REVISION_LEAN)
-
-
 def scribbles_from(odds: Floats, spacing: Floats) -> Labels:
     """The strokes that a user would draw who believed these log-odds, on the slice with the most placenta."""
     likely = odds > 1

@@ -111,9 +111,9 @@ class ScribbleSession:
         """
         found = finding.segmentation
         strokes, prepared = Strokes.none(found.slice_axis), self._prepare(found.slice_axis)
-        sweep, probability = self._sweep(prepared, strokes), prepared.working(finding.placenta.array)
-        sweep.hint += guides.revision_odds(probability)
-        sweep.scribbles = guides.scribbles_from(guides.log_odds(probability), sweep.spacing)
+        sweep, odds = self._sweep(prepared, strokes), guides.log_odds(prepared.working(finding.placenta.array))
+        sweep.hint += guides.PRIOR_WEIGHT * (odds + guides.REVISION_LEAN)
+        sweep.scribbles = guides.scribbles_from(odds, sweep.spacing)
         start = replace(found, bounds=None)  # so that bounds only cut, and never change what lies between them
         return replace(self._followed(prepared, sweep, strokes, start, progress), bounds=found.bounds)
 

@@ -39,7 +39,7 @@ class Convolution(nn.Module):
 
 
 def _folded(kernel: Tensor, norm: Any) -> tuple[Tensor, Tensor]:
-    """The kernel and bias that include a normalisation with fixed statistics. Gradients flow through them."""
+    """The kernel and bias that include a normalisation with fixed statistics. torch's own fusion stops gradients."""
     scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
     return (kernel.movedim(0, -1) * scale).movedim(-1, 0), norm.bias - norm.running_mean * scale
 

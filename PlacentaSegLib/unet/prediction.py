@@ -48,10 +48,8 @@ class Prediction:
     def on_stack(self, structures: Floats) -> tuple[Labels, Floats]:
         """The labels and the probability of placenta on the image's grid."""
         labels, placenta = np.zeros(self.stack.shape, np.uint8), np.zeros(self.stack.shape, np.float32)
-        if structures.any():
-            enlarge = Resampling(structures.shape[2:], self.stack.shape[1:])
-            box, (placenta_part, cavity_part) = enlarge.occupied(*structures)
-            labels[box], placenta[box] = labels_from(placenta_part, cavity_part), placenta_part
+        box, (placenta_part, cavity_part) = Resampling(structures.shape[2:], self.stack.shape[1:]).occupied(*structures)
+        labels[box], placenta[box] = _labels_from(placenta_part, cavity_part), placenta_part
         return labels, placenta
 
     def cleaned(self, slices: range) -> Floats:
@@ -75,7 +73,7 @@ class Prediction:
 
     def evidence(self, structures: Floats, slices: range) -> Evidence:
         """Sizes are of the whole uterus, so that narrow bounds do not make it implausible."""
-        labels, within = labels_from(*structures), slice(slices.start, slices.stop)
+        labels, within = _labels_from(*structures), slice(slices.start, slices.stop)
         voxel_ml = self.stack.voxel_ml * self.stack.array.size / labels.size
         placenta = labels[within] == PLACENTA
         # Placenta found outside the uterus was dropped already, so it does not count against the rest.
@@ -93,7 +91,7 @@ class Prediction:
         return sorted((index for index in slices if doubt[index]), key=lambda index: -doubt[index])[:_REVIEWED_SLICES]
 
 
-def labels_from(placenta: Floats, cavity: Floats) -> Labels:
+def _labels_from(placenta: Floats, cavity: Floats) -> Labels:
     """The labels that two probabilities give."""
     inside = placenta + cavity > 0.5
     return inside.view(np.uint8) + (inside & (cavity >= placenta))

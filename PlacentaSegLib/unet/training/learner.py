@@ -13,7 +13,7 @@ from .source import TISSUE_CLASSES
 
 _TISSUE_WEIGHT = 0.4
 _WARM_UP = 0.02
-_FROZEN_NORM_FROM = 0.2  # the statistics of four unlike blocks are too noisy to go on learning with
+_FROZEN_NORM_FROM = 0.2  # the statistics of a few unlike blocks are too noisy to go on learning with
 
 
 def loss(logits: Tensor, target: Tensor, cross_entropy: float) -> Tensor:
