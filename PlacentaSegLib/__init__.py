@@ -1,3 +1,28 @@
 """Placenta and uterine cavity segmentation in fetal MRI. Research software, not a medical device."""
 
+from typing import TYPE_CHECKING
+
+from .exports import lazily
+
 __version__ = "0.2.0"
+
+if TYPE_CHECKING:
+    from . import measure
+    from .errors import CancelledError, InputError, RefusalError
+    from .io import read_image, read_scribbles, read_segmentation, write_image, write_segmentation
+    from .pipeline.options import Options
+    from .pipeline.session import segment
+    from .segmentation import Segmentation
+    from .volume import Volume
+
+_MODULES = {
+    "errors": ("CancelledError", "InputError", "RefusalError"),
+    "io": ("read_image", "read_scribbles", "read_segmentation", "write_image", "write_segmentation"),
+    "pipeline.options": ("Options",),
+    "pipeline.session": ("segment",),
+    "segmentation": ("Segmentation",),
+    "volume": ("Volume",),
+    "measure": ("measure",),
+}
+__all__ = [name for names in _MODULES.values() for name in names]
+__getattr__ = lazily({name: module for module, names in _MODULES.items() for name in names})

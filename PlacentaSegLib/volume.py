@@ -1,6 +1,8 @@
 """The image type that crosses every boundary."""
 
+import hashlib
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -45,6 +47,16 @@ class Volume:
     @property
     def voxel_ml(self) -> float:
         return abs(float(np.linalg.det(self.affine[:3, :3]))) / 1000
+
+    @cached_property
+    def checksum(self) -> str:
+        """Of the values. It is the same however the axes are ordered and flipped, and whatever the data type."""
+        bits = self.array.astype(np.float32).view(np.uint32)
+        planes = bits.sum(axis=int(np.abs(bits.strides).argmin()), dtype=np.uint64)
+        others = tuple(axis for axis in range(3) if axis != np.abs(bits.strides).argmin())
+        sums = [planes.sum(axis=0), planes.sum(axis=1), bits.sum(axis=others, dtype=np.uint64)]
+        digest = hashlib.sha256(np.sort(np.concatenate(sums)).astype("<u8").tobytes()).hexdigest()
+        return f"s{digest[:12]}"  # a spreadsheet would take digits alone for a number
 
     def with_array(self, array: Array) -> "Volume":
         """Other values on the same grid."""

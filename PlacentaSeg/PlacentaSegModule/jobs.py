@@ -11,7 +11,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from PlacentaSegLib.errors import CancelledError, InputError
 from PlacentaSegLib.segmentation import Notice
 from PlacentaSegLib.worker.client import Job
-from PlacentaSegLib.worker.values import CaseFacts, MeasuredView, Outline, StartingView
+from PlacentaSegLib.worker.values import CaseFacts, CroppedLabelMap, MeasuredView, StartingView
 
 from .scene import choices, result, surfaces
 from .scene.case import WEEKS, Case
@@ -53,15 +53,15 @@ class SceneJob(Job):
 
 
 def prepareScribbles(scan: Scan) -> SceneJob:
-    return SceneJob("prepare_scribbles", [scan], {"settings": choices.settings()})
+    return SceneJob("prepare_scribbles", [scan], {"options": choices.settings()})
 
 
 def prepareNetwork() -> SceneJob:
-    return SceneJob("prepare_network", [], {"settings": choices.settings()})
+    return SceneJob("prepare_network", [], {"options": choices.settings()})
 
 
 def preview(scan: Scan, scribbles: Marks) -> SceneJob:
-    arguments = {"scribbles": scribbles.labels, "settings": choices.settings()}
+    arguments = {"scribbles": scribbles.labels, "options": choices.settings()}
     return SceneJob("preview", [scan], arguments, lambda labels: result.showPreview(scan, labels))
 
 
@@ -83,17 +83,19 @@ def refine(case: Case) -> SceneJob:
     scribbles = [scan.scribbles() for scan in scans]
     views = [_startingView(scan, marks) for scan, marks in zip(scans, scribbles, strict=True)]
 
-    def apply(value: tuple[list[Outline], dict[str, Any]]) -> list[Node]:
+    def apply(value: tuple[list[CroppedLabelMap], dict[str, Any]]) -> list[Node]:
         outlines, combined = value
         copies = [
-            result.store(scan, Outline(moved(outline.labels, np.linalg.inv(scan.toWorld)), outline.record), marks)
+            result.store(
+                scan, CroppedLabelMap(moved(outline.labels, np.linalg.inv(scan.toWorld)), outline.record), marks
+            )
             for scan, outline, marks in zip(scans, outlines, scribbles, strict=True)
         ]
         if case.scans == scans:
             case.setCombined(combined)
         return [copy for copy in copies if copy]
 
-    return SceneJob("refine", scans, {"views": views, "settings": choices.settings()}, apply, world=True)
+    return SceneJob("refine", scans, {"views": views, "options": choices.settings()}, apply, world=True)
 
 
 def measure(case: Case, *, shape: bool) -> SceneJob:
@@ -131,9 +133,9 @@ def thickness(scan: Scan) -> SceneJob:
 
 def _segmenting(task: str, scan: Scan, scribbles: Marks | None, **arguments: Any) -> SceneJob:
     Case.of(scan)  # so that the result gets a table
-    arguments |= {"settings": choices.settings()} | ({"scribbles": scribbles.labels} if scribbles else {})
+    arguments |= {"options": choices.settings()} | ({"scribbles": scribbles.labels} if scribbles else {})
 
-    def apply(outline: Outline) -> list[Node]:
+    def apply(outline: CroppedLabelMap) -> list[Node]:
         copy = result.store(scan, outline, scribbles)
         return [copy] if copy else []
 

@@ -181,4 +181,4 @@ def _preparing(scan: Scan) -> Iterator[tuple[Hashable, Wish]]:
     else:
         result.clearPreview(scan)
     yield "prepareScribbles", ((key, settings), partial(jobs.prepareScribbles, scan))
-    yield "prepareNetwork", ((settings.model, settings.device), jobs.prepareNetwork)
+    yield "prepareNetwork", ((settings.model_path, settings.device), jobs.prepareNetwork)

@@ -24,12 +24,12 @@ def add_parser(subparsers: common.Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..io import read_image
-    from ..unet.auto import segment_auto
+    from ..pipeline.session import segment
 
     common.check_outputs(args, args.image, args.model)
     image = read_image(args.image, args.series)
     with common.progress_bar() as progress:
-        segmentation = segment_auto(
-            image, slices=common.slices_of(args), model=args.model, device=args.device, progress=progress
+        segmentation = segment(
+            image, slices=common.slices_of(args), options=network_options.options_of(args), progress=progress
         )
     common.finish(segmentation, args, args.image)

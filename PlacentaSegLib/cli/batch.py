@@ -36,7 +36,6 @@ def run(args: argparse.Namespace) -> None:
     from ..cohort.case_list import read_case_list
     from ..cohort.cases import cases_in_folder
     from ..cohort.layout import INDEX, TABLE
-    from ..cohort.one_case import Settings
     from ..io.reading import existing, is_dicom
 
     if args.cases.resolve() in (args.output.resolve(), (args.output / TABLE).resolve()):
@@ -47,9 +46,9 @@ def run(args: argparse.Namespace) -> None:
             replace(case, series=case.series or args.series) if case.image and is_dicom(case.image) else case
             for case in cases
         ]
-    settings = Settings(args.model and existing(args.model), args.device, args.guide)
+    options = replace(network_options.options_of(args), model=args.model and existing(args.model))
     with common.progress_bar() as progress:
-        outcomes = run_batch(cases, args.output, settings, jobs=args.jobs, progress=progress)
+        outcomes = run_batch(cases, args.output, options, jobs=args.jobs, progress=progress)
     counts = Counter(outcome.status for outcome in outcomes)
     doubtful, reused = sum(bool(one.warnings) for one in outcomes), sum(one.reused for one in outcomes)
     values = {"cases": len(outcomes), **{status: counts[status] for status in ("ok", "failed", "refused")}}

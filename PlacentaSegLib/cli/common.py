@@ -129,9 +129,9 @@ def finish(segmentation: Segmentation, args: argparse.Namespace, image: Path) ->
 def add_row(table: Path, file: Path, segmentation: Segmentation, measurements: Measurements) -> None:
     from ..io.formats import stem
     from ..io.tables import add_case
+    from ..pipeline.row import result_row
 
-    method = segmentation.provenance.get("method")
-    add_case({"case": stem(file), **measurements.row(), "method": method, "file": str(file.resolve())}, table)
+    add_case(result_row(stem(file), segmentation, measurements, file), table)
 
 
 def describe(measurements: Measurements, *, reasons: bool = True) -> str:

@@ -5,7 +5,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..errors import InputError
-from ..slicseg.parameters import PRESETS
 from . import common, network_options
 
 AUTO = "auto"
@@ -32,8 +31,8 @@ def add_parser(subparsers: common.Subparsers) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..coseg import View, cosegment
     from ..io import read_image, read_scribbles
+    from ..pipeline.cosegmentation import View, cosegment
 
     files = [(Path(image), None if drawn == AUTO else Path(drawn), Path(out)) for image, drawn, out in args.view]
     inputs = [args.model, *(path for image, drawn, _ in files for path in (image, drawn))]
@@ -43,14 +42,7 @@ def run(args: argparse.Namespace) -> None:
         common.check_outputs(argparse.Namespace(output=out, csv=args.csv), image, *inputs)
     views = [View(read_image(image), read_scribbles(drawn) if drawn else None) for image, drawn, _ in files]
     with common.progress_bar() as progress:
-        result = cosegment(
-            views,
-            parameters=PRESETS[args.preset],
-            guide=args.guide,
-            model=args.model,
-            device=args.device,
-            progress=progress,
-        )
+        result = cosegment(views, options=network_options.options_of(args), progress=progress)
 
     saved = [
         common.save(segmentation, out, image, csv=args.csv)

@@ -33,12 +33,11 @@ def run(args: argparse.Namespace) -> None:
     from ..io.tables import write_csv
     from ..measure import measure
     from ..measure.metrics import agreement
+    from ..pipeline.session import segment
     from ..progress import part
     from ..report import montage, write_picture, write_report
     from ..segmentation import PLACENTA, Notice
     from ..simulation import draw_scribbles, simulate
-    from ..slicseg import segment_scribbles
-    from ..unet.auto import segment_auto
 
     folder, seed = make_folder(args.output), abs(args.seed)
     check_writable(folder / "demo.csv")
@@ -46,10 +45,10 @@ def run(args: argparse.Namespace) -> None:
         progress(0, "Simulating a pregnancy")
         scan = simulate(seed, **_PREGNANCY, **_PROTOCOL)
         image, scribbles = scan.image, draw_scribbles(scan.labels, seed)
-        results = {"scribble": segment_scribbles(image, scribbles, progress=part(progress, 0.3, 0.6))}
+        results = {"scribble": segment(image, scribbles, progress=part(progress, 0.3, 0.6))}
         warnings = []
         try:
-            results["auto"] = segment_auto(image, progress=part(progress, 0.6, 0.9))
+            results["auto"] = segment(image, progress=part(progress, 0.6, 0.9))
         except PlacentaSegError as error:
             warnings.append(Notice("no_auto", f"There is no automatic result. {error}"))
         progress(0.9, "Writing")

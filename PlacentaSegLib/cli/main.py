@@ -52,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         failure = InputError("There is not enough memory for this image. Crop it to the uterus, or free some memory.")
     except KeyboardInterrupt:
+        sys.unraisablehook = lambda _: None  # objects that were half built complain as they are deleted
         failure = CancelledError("Interrupted.")
     print(f"placentaseg {args.command}: {failure}", file=sys.stderr)
     return failure.exit_status

@@ -1,9 +1,11 @@
 """The options of the commands that run the network."""
 
 import argparse
+from dataclasses import fields
 from pathlib import Path
 
-from ..slicseg.parameters import GUIDES, PRESETS
+from ..pipeline.options import GUIDES, Options
+from ..slicseg.parameters import PRESETS
 from ..unet.config import DEVICES
 
 
@@ -28,3 +30,8 @@ def add_guide_and_preset(parser: argparse.ArgumentParser) -> None:
 def add_network(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", type=Path, metavar="FILE", help="a model from 'train', instead of the shipped one")
     add_device(parser)
+
+
+def options_of(args: argparse.Namespace) -> Options:
+    given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
+    return Options(**{name: value for name, value in given.items() if value is not None})

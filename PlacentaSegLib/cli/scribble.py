@@ -1,10 +1,9 @@
 """placentaseg scribble"""
 
 import argparse
-from dataclasses import replace
 from pathlib import Path
 
-from ..slicseg.parameters import PRESETS, REFINEMENTS
+from ..slicseg.parameters import REFINEMENTS
 from . import common, network_options
 
 
@@ -29,20 +28,12 @@ def add_parser(subparsers: common.Subparsers) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from ..io import read_image, read_scribbles
-    from ..slicseg import segment_scribbles
+    from ..pipeline.session import segment
 
     common.check_outputs(args, args.image, args.scribbles, args.model)
     image, scribbles = read_image(args.image, args.series), read_scribbles(args.scribbles)
-    preset = PRESETS[args.preset]
     with common.progress_bar() as progress:
-        segmentation = segment_scribbles(
-            image,
-            scribbles,
-            slices=common.slices_of(args),
-            parameters=replace(preset, refine=args.refine or preset.refine),
-            guide=args.guide,
-            model=args.model,
-            device=args.device,
-            progress=progress,
+        segmentation = segment(
+            image, scribbles, slices=common.slices_of(args), options=network_options.options_of(args), progress=progress
         )
     common.finish(segmentation, args, args.image)

@@ -12,12 +12,13 @@ import joblib
 from ..errors import InputError
 from ..io.atomic import PARTIAL_PREFIX, check_writable, make_folder
 from ..io.tables import write_csv
+from ..pipeline.options import Options
 from ..progress import Progress, silent
 from ..report.page import render
 from ..segmentation import Notice
 from .cases import Case
 from .layout import FOLDERS, INDEX, STATE_FOLDER, TABLE
-from .one_case import Outcome, Settings, run_case
+from .one_case import Outcome, run_case
 
 _MOST_DEFAULT_JOBS = 4  # each holds a scan and perhaps the network
 _CRASHED = "The process stopped abruptly on this case, as it does when memory runs out. Run the case alone."
@@ -26,7 +27,7 @@ _CRASHED = "The process stopped abruptly on this case, as it does when memory ru
 def run_batch(
     cases: Sequence[Case],
     folder: Path,
-    settings: Settings | None = None,
+    options: Options | None = None,
     *,
     jobs: int | None = None,
     progress: Progress = silent,
@@ -38,7 +39,7 @@ def run_batch(
     done: dict[int, Outcome] = {}
     progress(0, f"0 of {len(cases)} cases")
     jobs = jobs or min(joblib.cpu_count(), _MOST_DEFAULT_JOBS)
-    for number, outcome in _outcomes(dict(enumerate(cases)), folder, settings or Settings(), jobs):
+    for number, outcome in _outcomes(dict(enumerate(cases)), folder, options or Options(), jobs):
         done[number] = outcome
         progress(len(done) / len(cases), f"{len(done)} of {len(cases)} cases")
     outcomes = [done[number] for number in range(len(cases))]
@@ -77,12 +78,12 @@ def _prepare(folder: Path) -> None:
         check_writable(folder / name)
 
 
-def _outcomes(pending: dict[int, Case], folder: Path, settings: Settings, jobs: int) -> Iterator[tuple[int, Outcome]]:
+def _outcomes(pending: dict[int, Case], folder: Path, options: Options, jobs: int) -> Iterator[tuple[int, Outcome]]:
     """A worker's death takes down the whole pool. The first open case then runs alone, to learn if it was the cause."""
     alone = False
     while pending:
         numbers = [min(pending)] if alone else list(pending)
-        tasks = [joblib.delayed(_numbered)(number, pending[number], folder, settings) for number in numbers]
+        tasks = [joblib.delayed(_numbered)(number, pending[number], folder, options) for number in numbers]
         try:
             pool = joblib.Parallel(
                 jobs, return_as="generator_unordered", batch_size=1, initializer=_follow_parent, initargs=(os.getpid(),)
@@ -109,5 +110,5 @@ def _follow_parent(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _numbered(number: int, case: Case, folder: Path, settings: Settings) -> tuple[int, Outcome]:
-    return number, run_case(case, folder, settings)
+def _numbered(number: int, case: Case, folder: Path, options: Options) -> tuple[int, Outcome]:
+    return number, run_case(case, folder, options)

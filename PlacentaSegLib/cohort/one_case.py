@@ -14,23 +14,17 @@ from ..io import read_image, read_scribbles, read_segmentation, write_segmentati
 from ..io.atomic import write_text
 from ..io.formats import SEG_NRRD, ending, visible_files, with_detached_data
 from ..io.reading import existing, is_dicom
-from ..measure import Measurements, measure
+from ..io.tables import path_cell
+from ..measure import measure
+from ..pipeline.options import Options
+from ..pipeline.row import result_row
+from ..pipeline.session import segment
 from ..report import montage, write_picture, write_report
 from ..segmentation import Segmentation
-from ..slicseg.parameters import Guide
-from ..volume import Volume
 from .cases import Case
 from .layout import REPORTS, SEGMENTATIONS, STATE_FOLDER, THUMBNAILS, file_name
 
 STATE_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Settings:
-    model: Path | None = None
-    device: str = "auto"
-    guide: Guide = "default"
-    """For cases with scribbles."""
 
 
 @dataclass(frozen=True)
@@ -49,16 +43,16 @@ class Outcome:
     reused: bool = False
 
     def row(self) -> dict[str, Any]:
-        empty = dict.fromkeys([*Measurements(0).row(), "method", "edited", "file", "made_with"])
+        empty = result_row(self.name, None, None)
         return {"case": self.name, "status": self.status, **empty, **self.cells, "message": self.message}
 
 
-def run_case(case: Case, folder: Path, settings: Settings) -> Outcome:
+def run_case(case: Case, folder: Path, options: Options) -> Outcome:
     """Never raises for the case's own sake."""
     try:
         if case.problem or case.image is None:
             raise InputError(case.problem or "It has no image.")
-        return _run(case, case.image, folder, settings)
+        return _run(case, case.image, folder, options)
     except PlacentaSegError as error:
         return Outcome(case.name, "refused" if isinstance(error, RefusalError) else "failed", str(error))
     except Exception as error:
@@ -66,12 +60,12 @@ def run_case(case: Case, folder: Path, settings: Settings) -> Outcome:
         return Outcome(case.name, "failed", message)
 
 
-def _run(case: Case, image_path: Path, folder: Path, settings: Settings) -> Outcome:
+def _run(case: Case, image_path: Path, folder: Path, options: Options) -> Outcome:
     name = file_name(case.name)
     report, thumbnail, own = f"{REPORTS}/{name}.html", f"{THUMBNAILS}/{name}.jpg", f"{SEGMENTATIONS}/{name}{SEG_NRRD}"
     state, result = folder / STATE_FOLDER / f"{name}.json", case.segmentation or folder / own
-    sources = [*_image_files(existing(image_path)), case.scribbles, settings.model]
-    inputs = _fingerprint(sources, case.series, case.slices, case.scribbles and settings.guide)
+    sources = [*_image_files(existing(image_path)), case.scribbles, options.model_path]
+    inputs = _fingerprint(sources, case.series, case.slices, case.scribbles and options.guide)
 
     def fingerprint() -> str:
         return _fingerprint([result], inputs, case.name, case.weeks, case.os, __version__, STATE_VERSION)
@@ -85,23 +79,18 @@ def _run(case: Case, image_path: Path, folder: Path, settings: Settings) -> Outc
     image = read_image(image_path, case.series)
     segmentation = read_segmentation(result) if case.segmentation else _earlier_result(result, inputs)
     if segmentation is None:
-        made = _segment(case, image, settings)
+        made = segment(
+            image, read_scribbles(case.scribbles) if case.scribbles else None, slices=case.slices, options=options
+        )
         segmentation = replace(made, provenance={"version": __version__, **made.provenance, "inputs": inputs})
         write_segmentation(segmentation, result)
     measurements = measure(segmentation, os=case.os, weeks=case.weeks)
     write_report(image, segmentation, folder / report, measurements=measurements, name=case.name)
     write_picture(montage(image, segmentation, count=1), folder / thumbnail)
-    provenance = segmentation.provenance
     outcome = Outcome(
         case.name,
         "ok",
-        cells=measurements.row()
-        | {
-            "method": provenance.get("method"),
-            "edited": bool(provenance.get("edited")),
-            "file": str(case.segmentation or own),
-            "made_with": ", ".join(str(provenance[key]) for key in ("version", "model") if key in provenance),
-        },
+        cells=result_row(case.name, segmentation, measurements) | {"file": path_cell(result, folder)},
         volume=measurements.lines()[0].value,
         warnings=[notice.message for notice in measurements.warnings],
         report=report,
@@ -128,19 +117,6 @@ def _earlier_result(path: Path, inputs: str) -> Segmentation | None:
             "Name it in the list's segmentation column to measure it, or move it away to segment again."
         )
     return None
-
-
-def _segment(case: Case, image: Volume, settings: Settings) -> Segmentation:
-    if case.scribbles is None:
-        from ..unet.auto import segment_auto
-
-        return segment_auto(image, slices=case.slices, model=settings.model, device=settings.device)
-    from ..slicseg import segment_scribbles
-
-    scribbles = read_scribbles(case.scribbles)
-    return segment_scribbles(
-        image, scribbles, slices=case.slices, guide=settings.guide, model=settings.model, device=settings.device
-    )
 
 
 def _fingerprint(paths: Iterable[Path | None], *values: object) -> str:

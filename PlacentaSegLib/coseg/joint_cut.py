@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graphcut import Links, minimum_cut
+from ..graphcut.cut import Links, minimum_cut
+from ..graphcut.energy import CutSettings
+from ..graphcut.refinement import CutView
 from ..segmentation import Segmentation
-from ..slicseg.parameters import Parameters
-from ..slicseg.patch import energy_of
-from ..slicseg.refinement import CutView
 from ..volume import Volume
 from .group import Bridge, Group
 from .sharing import belief_of, testimony_for
@@ -17,7 +16,7 @@ from .sharing import belief_of, testimony_for
 _OTHERS_SAY = 0.75  # a view knows its own slices best, so it wins a tie
 
 
-def cut_together(group: Group, scribbles: Sequence[Volume | None], parameters: Parameters) -> dict[int, Segmentation]:
+def cut_together(group: Group, scribbles: Sequence[Volume | None], settings: CutSettings) -> dict[int, Segmentation]:
     """New results for the views that are registered to another. They change only where another view sees too."""
     views = sorted({view for view, _ in group.bridges})
     beliefs = {view: belief_of(group.results[view]) for view in views}
@@ -27,20 +26,20 @@ def cut_together(group: Group, scribbles: Sequence[Volume | None], parameters: P
         result, others = group.results[view], heard[view]
         probability = result.probability or beliefs[view]
         # The paper's links join only voxels of like probability, so they cannot settle a disagreement. Pooling can.
-        if parameters.adaptive and parameters.refine_on == "probability":
+        if not (settings.as_published or settings.energy.on_intensity):
             pooled = beliefs[view].array.copy()
             say = _OTHERS_SAY * others.weight
             pooled[others.box] = (pooled[others.box] + say * others.probability) / (1 + say)
             probability = probability.with_array(pooled)
         parts[view] = CutView.of(
-            group.images[view], replace(result, probability=probability), scribbles[view], parameters
+            group.images[view], replace(result, probability=probability), scribbles[view], settings
         )
 
     links = [
         _links(parts[view], parts[other], bridge, views.index(view), views.index(other))
         for (view, other), bridge in group.bridges.items()
     ]
-    masks = minimum_cut([parts[view].grid for view in views], energy_of(parameters), links)
+    masks = minimum_cut([parts[view].grid for view in views], settings.energy, links)
     results = {}
     for view, mask in zip(views, masks, strict=True):
         refined, others = parts[view].refined(mask), heard[view]

@@ -20,3 +20,13 @@ class Energy:
     sigma3: float
     on_intensity: bool = False
     """Whether B′ and B″ compare intensities I rather than probabilities P."""
+
+
+@dataclass(frozen=True)
+class CutSettings:
+    """For a 3D or 4D cut over segmentations."""
+
+    energy: Energy
+    pixel_mm: float
+    as_published: bool
+    """Otherwise intensities are scaled by the placenta's, and the views' probabilities are pooled first."""

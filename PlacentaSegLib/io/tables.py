@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,9 +11,10 @@ from .. import __version__
 from ..errors import InputError
 from .atomic import PathLike, check_writable, write_text
 
-TABLE_VERSION = 1
+TABLE_VERSION = 2
+_READ_VERSIONS = ("", "1", "2")  # 2 only adds columns
 
-Cell = str | float | bool | None
+Cell = str | float | bool | Path | None
 Row = Mapping[str, Cell]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -30,11 +32,11 @@ class Table:
 
 def write_csv(rows: Iterable[Row], path: PathLike) -> None:
     """A new table with every column that any row has."""
-    _write([_as_text(row, ",") for row in rows], path, ",")
+    _write([_as_text(row, ",", Path(path)) for row in rows], path, ",")
 
 
 def add_case(row: Row, path: PathLike) -> None:
-    """Add a row to a cohort table, which is created if need be. It updates a row with the same `case` and `file`.
+    """Add a row to a cohort table, which is created if need be. It updates the row of the same result.
 
     Columns that people have added, and the delimiter that their spreadsheet chose, are kept.
     """
@@ -44,10 +46,9 @@ def add_case(row: Row, path: PathLike) -> None:
     check_writable(path)
     with FileLock(path.with_name(f".{path.name}.lock")):  # two runs at once would each drop the other's row
         rows, delimiter = _cohort_rows(path)
-        new = _as_text(row, delimiter)
-        same = [old for old in rows if all(old.get(key, "") == new.get(key, "") for key in ("case", "file"))]
-        if same:
-            same[-1].update(new)
+        new = _as_text(row, delimiter, path)
+        if same := [old for old in rows if _same_result(old, new, path.parent)]:
+            same[-1].update(new, case=same[-1].get("case") or new.get("case", ""))
         else:
             rows.append(new)
         _write(rows, path, delimiter)
@@ -100,14 +101,35 @@ def _cohort_rows(path: Path) -> tuple[list[dict[str, str]], str]:
     if len(set(table.columns)) < len(table.columns) or any(len(c) > len(table.columns) for c in table.rows.values()):
         raise InputError(f"Some columns of {path} have no name, or the same one. Name them, or give a new file.")
     rows = [dict(zip(table.columns, cells, strict=False)) for cells in table.rows.values()]
-    if any(row.get("table_version", "") not in ("", str(TABLE_VERSION)) for row in rows):
+    if any(row.get("table_version", "") not in _READ_VERSIONS for row in rows):
         raise InputError(f"{path} was written by a PlacentaSeg with other columns. Give a new file.")
+    for row in rows:
+        if row.get("table_version") == "1" and re.fullmatch("scan [0-9a-f]{12}", row.get("file", "")):
+            row["file"] = ""  # Slicer's rows held a checksum here
     return rows, table.delimiter
 
 
-def _as_text(row: Row, delimiter: str) -> dict[str, str]:
+def _same_result(old: Mapping[str, str], new: Mapping[str, str], folder: Path) -> bool:
+    """A saved result is known by its file, and another by its names and its scan."""
+    if old.get("file") or new.get("file"):
+        first, second = (folder / row.get("file", "").removeprefix("'") for row in (old, new))
+        return first.resolve() == second.resolve()
+    named_alike = all(old.get(key, "") == new.get(key, "") for key in ("case", "view"))
+    return named_alike and old.get("scan", "") in ("", new.get("scan", ""))
+
+
+def path_cell(path: Path, folder: Path) -> str:
+    """A file as a table in `folder` names it: from that folder if it lies within, so that both can be moved."""
+    path, folder = path.resolve(), folder.resolve()
+    return path.relative_to(folder).as_posix() if path.is_relative_to(folder) else str(path)
+
+
+def _as_text(row: Row, delimiter: str, table: Path) -> dict[str, str]:
     versioned = {**row, "software_version": __version__, "table_version": TABLE_VERSION}
-    return {column: _cell_text(value, delimiter) for column, value in versioned.items()}
+    return {
+        column: _cell_text(path_cell(value, table.parent) if isinstance(value, Path) else value, delimiter)
+        for column, value in versioned.items()
+    }
 
 
 def _cell_text(value: Cell, delimiter: str) -> str:

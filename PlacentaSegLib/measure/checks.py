@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import ndimage
 
+from ..limits import PLACENTA_ML
 from ..segmentation import CAVITY, PLACENTA, UNLABELLED, Notice, Segmentation
 from ..stack import millimetres
 from ..structures import Structure
 from ..volume import Mask, Volume, bounding_box
 
-PLAUSIBLE_ML = (30, 3000)  # wider than the 161 to 2,239 mL of Shahedi 2022, to allow for early pregnancy
 _STRAY_SHARE = 0.05
 
 
@@ -49,7 +49,7 @@ def other_labels(labels: Volume) -> Notice | None:
 
 
 def implausible_volume(placenta_ml: float) -> Notice | None:
-    lowest, highest = PLAUSIBLE_ML
+    lowest, highest = PLACENTA_ML
     if lowest <= placenta_ml <= highest:
         return None
     return Notice(

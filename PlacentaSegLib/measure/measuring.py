@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..limits import PLACENTA_ML
 from ..segmentation import CAVITY, PLACENTA, Notice, Segmentation
 from ..stack import check_scale
 from ..structures import PLACENTA_SEGMENT, result_segments
@@ -52,7 +53,7 @@ def measure(
     found = _Findings(warnings=[checks.missing_spacing(labels)])
     _volumes(segmentation, found)
     found.warnings += [*segmentation.warnings, checks.other_labels(labels), checks.pieces(placenta.array)]
-    if not found.placenta_truncated or found.values["placenta_ml"] > checks.PLAUSIBLE_ML[1]:
+    if not found.placenta_truncated or found.values["placenta_ml"] > PLACENTA_ML[1]:
         found.warnings.append(checks.implausible_volume(found.values["placenta_ml"]))
     if found.values["placenta_ml"] and (shape or point is not None):
         surface = Surface.of(placenta)

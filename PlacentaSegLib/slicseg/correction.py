@@ -3,13 +3,12 @@
 import numpy as np
 
 from ..progress import Progress
+from ..regions import core, distance_to, largest_part, touching
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
 from ..volume import Labels, Mask
 from .forest import Samples
 from .patch import SAMPLES_PER_CLASS
 from .propagation import Front
-from .regions import core, distance_to, largest_part, touching
-from .start import label_start
 from .sweep import Sweep
 
 CLEARED_MM = 20  # around a background stroke, the old outline counts for nothing
@@ -45,9 +44,9 @@ def correct(sweep: Sweep, strokes: Mask, slices: range, progress: Progress) -> N
             before = sweep.mask[index].copy()
             _mend(sweep, index, wrong)
             if sweep.mask[index].any():
-                forest = sweep.forest(_lessons(sweep, index, before))
+                forest = sweep.forest(_samples(sweep, index, before))
                 for direction in (-1, 1):
-                    _carry(sweep, Front(sweep, index, direction, forest), before, slices)
+                    _carry(sweep, sweep.strategy.front(sweep, index, direction, forest), before, slices)
     if (removed := old & ~sweep.mask).any():
         _drop_cut_off(sweep, touching(old, removed))
 
@@ -61,27 +60,28 @@ def _mend(sweep: Sweep, index: int, wrong: Mask) -> None:
     seeds = (scribbles == PLACENTA) | (core(old, spacing) & trusted & (scribbles != BACKGROUND_SCRIBBLE))
     alone = sweep.single_slice(index, np.where(scribbles > 0, scribbles, seeds).astype(np.uint8))
     for_it = ADDING_ODDS * np.exp(-to_add / PUSH_MM) - np.clip(to_add / FADE_MM - 1, 0, CERTAIN)
-    alone.hint[0] = np.where(old, -REMOVING_ODDS * np.exp(-to_remove / PUSH_MM) * ~trusted, for_it)
+    alone.prior[0] = np.where(old, -REMOVING_ODDS * np.exp(-to_remove / PUSH_MM) * ~trusted, for_it)
     if seeds.any():
-        label_start(alone, 0)
+        sweep.strategy.label_start(alone, 0)
     changed = touching(alone.mask[0] != old, wrong) & np.where(old, to_remove < 2 * CLEARED_MM, True)
     changed |= old & ~touching(old ^ changed, seeds) & touching(old, wrong)
     sweep.store(index, (), old ^ changed, alone.odds[0], changed)
 
 
-def _lessons(sweep: Sweep, index: int, before: Mask) -> Samples:
+def _samples(sweep: Sweep, index: int, before: Mask) -> Samples:
     """What the mended slice teaches, with the slice that is surest: a mended one is often a poor example."""
     scribbled = (sweep.scribbles == PLACENTA).sum(axis=(1, 2))
     surest = int(((1 + scribbled) * sweep.mask.sum(axis=(1, 2))).argmax())
-    lessons = []
+    samples = []
     for each, old in ((index, before), (surest, sweep.mask[surest])):
         box, rng = sweep.box(sweep.mask[each] | old, CLEARED_MM), sweep.rng(each)
         mask = sweep.mask[each][box]
-        patch = sweep.levelled_patch(each, box, mask)
-        lessons.append(
-            patch.lesson(mask, rng) + patch.samples(mask & ~old[box], old[box] & ~mask, rng, SAMPLES_PER_CLASS)
+        patch = sweep.corrected_patch(each, box, mask)
+        samples.append(
+            sweep.strategy.samples(patch, mask, rng)
+            + patch.samples(mask & ~old[box], old[box] & ~mask, rng, SAMPLES_PER_CLASS)
         )
-    return lessons[0] + lessons[1]
+    return samples[0] + samples[1]
 
 
 def _carry(sweep: Sweep, front: Front, before: Mask, slices: range) -> None:

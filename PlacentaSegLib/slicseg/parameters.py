@@ -4,11 +4,9 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from ..errors import InputError
+from ..graphcut.energy import CutSettings, Energy
 
-Guide = Literal["default", "unet", "none"]
-"""The default is `unet`; but `none` with the paper's method, and with a warning where PyTorch is missing."""
 Refinement = Literal["3d", "none"]
-GUIDES = get_args(Guide)
 REFINEMENTS = get_args(Refinement)
 
 
@@ -18,7 +16,7 @@ class Parameters:
     """Finer slices are reduced to this pixel size while they are worked on."""
     correct_motion: bool = True
     adaptive: bool = True
-    """Level the intensities, expect each slice to resemble the last, and learn from whole regions, not skeletons."""
+    """Chooses the auto-context strategy. Without it, the strategy is the paper's."""
 
     features: Literal["intensity", "texture", "multiscale"] = "multiscale"
     window_mm: float = 6.7
@@ -49,6 +47,16 @@ class Parameters:
             raise InputError("Sizes, the forest's trees and depth, and every σ must be above zero.")
         if min(self.lambda1, self.lambda2, self.lambda3) < 0:
             raise InputError("A λ cannot be negative. Use zero to leave its term out.")
+
+    @property
+    def energy(self) -> Energy:
+        # The cut sees intensities from 0 to 1, on the scale of the probabilities that they can stand in for.
+        weights = self.lambda1, self.sigma1 / 255, self.lambda2, self.sigma2, self.lambda3, self.sigma3
+        return Energy(*weights, on_intensity=self.refine_on == "intensity")
+
+    @property
+    def cut(self) -> CutSettings:
+        return CutSettings(self.energy, self.pixel_mm, as_published=not self.adaptive)
 
 
 PRESETS = {

@@ -1,32 +1,38 @@
 """A stack on the working grid, whose labels are filled in slice by slice."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from scipy import ndimage, special
+from scipy import ndimage
 
 from ..volume import Floats, Labels, Mask, bounding_box
 from .forest import OnlineForest, Samples
-from .judge import RULED_OUT, Judges
 from .parameters import Parameters
-from .patch import PLACENTA_GREY, Patch
+from .patch import Patch
+
+if TYPE_CHECKING:
+    from .strategy import Strategy
 
 Box = tuple[slice, ...]
+RULED_OUT = -9.0  # log-odds
+REACH_MM = 85  # from the placenta stroke, on its slice
 SHADING_WINDOW_MM = 40
 DARKEST_GREY = 4.0  # keeps ratios finite in air
 
 
 class Sweep:
     def __init__(
-        self, image: Floats, spacing: Floats, scribbles: Labels, parameters: Parameters, judges: Judges
+        self, image: Floats, spacing: Floats, scribbles: Labels, parameters: Parameters, strategy: "Strategy"
     ) -> None:
         self.image, self.spacing, self.scribbles = image, spacing, scribbles
-        self.parameters, self.judges = parameters, judges
+        self.parameters, self.strategy = parameters, strategy
         self.pixel_mm = float(spacing[1:].mean())
-        self.hint = np.zeros(image.shape, np.float32)
+        self.prior = np.zeros(image.shape, np.float32)
         """Log-odds of placenta from the network or from other views; zero where they say nothing."""
         self.mask = np.zeros(image.shape, bool)
         self.probability = np.zeros(image.shape, np.float32)
         self.odds = np.full(image.shape, RULED_OUT, np.float32)
-        """The judges' log-odds, before the CRF."""
+        """The classifiers' log-odds, before the CRF."""
         self.likeness = np.zeros(image.shape, np.float32)
         """The probability given by the forest that knows only the scribbled slice."""
         self.level = np.zeros(image.shape, np.float32)
@@ -37,7 +43,7 @@ class Sweep:
 
     def single_slice(self, index: int, scribbles: Labels) -> "Sweep":
         """One slice, unlabelled and with other scribbles."""
-        return Sweep(self.image[index][None], self.spacing, scribbles[None], self.parameters, self.judges)
+        return Sweep(self.image[index][None], self.spacing, scribbles[None], self.parameters, self.strategy)
 
     def rng(self, index: int) -> np.random.Generator:
         return np.random.default_rng([self.parameters.seed, index])
@@ -68,24 +74,17 @@ class Sweep:
         return self._gains[index, reference]
 
     def patch(self, index: int, box: Box, shading: Floats) -> Patch:
-        grey = self.image[index][box]
-        return Patch(
-            grey * (PLACENTA_GREY / shading) if self.parameters.adaptive else grey, self.spacing, self.parameters
-        )
+        return self.strategy.patch(self, self.image[index][box], shading)
 
-    def levelled_patch(self, index: int, box: Box, placenta: Mask) -> Patch:
+    def corrected_patch(self, index: int, box: Box, placenta: Mask) -> Patch:
         return self.patch(index, box, self.shading(index, box, placenta, self.grey_level(index, box, placenta)))
 
     def forest(self, samples: Samples, share: float = 1) -> OnlineForest:
         p = self.parameters
-        return OnlineForest(samples, round(share * p.trees), p.depth, p.seed, entropy=not p.adaptive)
+        return OnlineForest(samples, round(share * p.trees), p.depth, p.seed, self.strategy.splits_by_entropy)
 
     def store(self, index: int, box: Box, mask: Mask, odds: Floats, where: Mask | bool = True) -> None:
-        probability = special.expit(odds)
-        if self.parameters.adaptive:
-            # Where the CRF overruled a pixel, the probability is just on the CRF's side.
-            probability = np.where(mask, np.maximum(probability, 0.6), np.minimum(probability, 0.4))
-            probability *= ndimage.maximum_filter(mask, 7)
+        probability = self.strategy.probability(odds, mask)
         np.copyto(self.odds[index][box], odds, where=where)
         np.copyto(self.mask[index][box], mask, where=where)
         np.copyto(self.probability[index][box], probability, where=where)

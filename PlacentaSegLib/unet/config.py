@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import InputError
+from ..limits import PLACENTA_ML
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
 
@@ -56,7 +57,7 @@ class Blocks:
 class Plausibility:
     """A result outside these limits is refused."""
 
-    placenta_ml: tuple[float, float] = (25, 3500)
+    placenta_ml: tuple[float, float] = PLACENTA_ML
     cavity_ml: tuple[float, float] = (50, 13000)
     placenta_share: tuple[float, float] = (0.03, 0.8)
     min_confidence: float = 0.78

@@ -9,7 +9,7 @@ from ..stack import StackOrder
 from ..volume import Volume
 from .config import Plausibility
 from .prediction import Evidence
-from .verdict import objection
+from .quality import objection
 
 if TYPE_CHECKING:
     from .runner import Runner

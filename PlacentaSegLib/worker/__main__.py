@@ -24,15 +24,15 @@ def serve(folder: Path) -> None:
             raise CancelledError("Cancelled.")
         print(json.dumps([float(fraction), step]), file=channel)
 
-    held: dict[Hashable, tasks.HeldImage] = {}
+    cached: dict[Hashable, tasks.CachedImage] = {}
     while sys.stdin.readline():
         request: Request = protocol.take(folder / protocol.REQUEST)
-        held = {key: held[key] if new is None else tasks.HeldImage(new) for key, new in request.held.items()}
-        protocol.put(folder / protocol.REPLY, _answer(request, [held[key] for key in request.images], progress))
+        cached = {key: cached[key] if new is None else tasks.CachedImage(new) for key, new in request.cached.items()}
+        protocol.put(folder / protocol.REPLY, _answer(request, [cached[key] for key in request.images], progress))
         print("null", file=channel)
 
 
-def _answer(request: Request, images: list[tasks.HeldImage], progress: Progress) -> Reply:
+def _answer(request: Request, images: list[tasks.CachedImage], progress: Progress) -> Reply:
     try:
         return Reply(getattr(tasks, request.task)(*images, **request.arguments, progress=progress))
     except PlacentaSegError as error:

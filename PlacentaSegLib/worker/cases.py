@@ -1,6 +1,5 @@
 """The measurements of all the views of one pregnancy, for the panel and for tables."""
 
-import hashlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -9,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 from ..errors import InputError
 from ..progress import Progress
 from ..segmentation import Notice, Segmentation
-from .held import HeldImage
+from .cached import CachedImage
 from .values import CaseFacts
 
 if TYPE_CHECKING:
-    from ..coseg import CoSegmentation
     from ..measure import Measurements
+    from ..pipeline.cosegmentation import CoSegmentation
 
 ALL_VIEWS = "All views"
 
@@ -39,7 +38,7 @@ def combined_values(result: "CoSegmentation", names: Sequence[str]) -> dict[str,
 
 
 def measured(
-    images: Sequence[HeldImage], case: CaseFacts, shape: bool, progress: Progress
+    images: Sequence[CachedImage], case: CaseFacts, shape: bool, progress: Progress
 ) -> Iterator[tuple[Segmentation, "Measurements"]]:
     from ..measure import measure, parse_weeks
 
@@ -48,14 +47,14 @@ def measured(
         weeks = parse_weeks(case.weeks) if case.weeks.strip() else None
     except InputError as error:  # a slip of the keyboard should not take the volumes away
         notices.append(Notice("weeks_unreadable", str(error)))
-    for index, (held, view) in enumerate(zip(images, case.views, strict=True)):
+    for index, (cached, view) in enumerate(zip(images, case.views, strict=True)):
         progress(index / len(images), "Measuring")
-        segmentation = held.unpacked(view.outline)
+        segmentation = cached.unpacked(view.outline)
         segmentation = replace(segmentation, warnings=(*segmentation.warnings, *view.warnings, *notices))
         yield segmentation, measure(segmentation, os=case.os, weeks=weeks, shape=shape)
 
 
-def sections(images: Sequence[HeldImage], case: CaseFacts, shape: bool, progress: Progress) -> list[dict[str, Any]]:
+def sections(images: Sequence[CachedImage], case: CaseFacts, shape: bool, progress: Progress) -> list[dict[str, Any]]:
     found = []
     for view, (_, measurements) in zip(case.views, measured(images, case, shape, progress), strict=True):
         values = measurements.to_json()
@@ -64,21 +63,17 @@ def sections(images: Sequence[HeldImage], case: CaseFacts, shape: bool, progress
     return [*found, _combined_section(case.combined)] if case.combined else found
 
 
-def rows(images: Sequence[HeldImage], case: CaseFacts, progress: Progress) -> list[dict[str, Any]]:
+def rows(images: Sequence[CachedImage], case: CaseFacts, progress: Progress) -> list[dict[str, Any]]:
+    from ..pipeline.row import result_row
+
     combined = {key: case.combined.get(key) for key in ("combined_ml", "combined_truncated", "agreement")}
     combined["combined_warnings"] = " ".join(notice["code"] for notice in case.combined.get("warnings", ()))
     return [
-        {
-            "case": case.name,
-            "view": view.name,
-            **measurements.row(),
-            "method": segmentation.provenance.get("method"),
-            "edited": bool(segmentation.provenance.get("edited")),
-            **combined,
-            # With `case`, this is what a cohort table knows a row by. Names of series repeat from patient to patient.
-            "file": f"scan {hashlib.sha256(held.image.array.tobytes('F')).hexdigest()[:12]}",
-        }
-        for held, view, (segmentation, measurements) in zip(
+        {"case": case.name, "view": view.name}
+        | result_row(case.name, segmentation, measurements)
+        | combined
+        | {"scan": cached.image.checksum}
+        for cached, view, (segmentation, measurements) in zip(
             images, case.views, measured(images, case, True, progress), strict=True
         )
     ]

@@ -14,7 +14,7 @@ from ..volume import Volume
 from . import protocol
 from .protocol import Reply, Request, WorkerError
 
-HELD_IMAGES = 4  # the views of one pregnancy stay warm; those of earlier ones are let go
+CACHED_IMAGES = 4  # the views of one pregnancy stay warm; those of earlier ones are let go
 
 _LIBRARY_PARENT = Path(__file__).parents[2]
 
@@ -23,7 +23,7 @@ class Process:
     def __init__(self, python: str, environment: Mapping[str, str] | None) -> None:
         self._temporary = tempfile.TemporaryDirectory(prefix="placentaseg-", ignore_cleanup_errors=True)
         self.folder = Path(self._temporary.name)
-        self._held: list[Hashable] = []
+        self._cached: list[Hashable] = []
         self._unfinished_line = b""
         with (self.folder / protocol.LOG).open("wb") as log:
             self._child = subprocess.Popen(
@@ -50,10 +50,10 @@ class Process:
 
     def send(self, task: str, images: list[tuple[Hashable, Volume]], arguments: Mapping[str, Any]) -> None:
         keys = tuple(key for key, _ in images)
-        new = {key: volume for key, volume in images if key not in self._held}
-        self._held = list(dict.fromkeys([*keys, *self._held]))[: max(HELD_IMAGES, len(keys))]
+        new = {key: volume for key, volume in images if key not in self._cached}
+        self._cached = list(dict.fromkeys([*keys, *self._cached]))[: max(CACHED_IMAGES, len(keys))]
         (self.folder / protocol.CANCEL).unlink(missing_ok=True)
-        request = Request(task, keys, arguments, {key: new.get(key) for key in self._held})
+        request = Request(task, keys, arguments, {key: new.get(key) for key in self._cached})
         protocol.put(self.folder / protocol.REQUEST, request)
         self._input.write(b"\n")
 

@@ -27,7 +27,7 @@ class Request:
     images: tuple[Hashable, ...]
     """The keys of the task's images."""
     arguments: Mapping[str, Any]
-    held: Mapping[Hashable, Volume | None]
+    cached: Mapping[Hashable, Volume | None]
     """Every image that the child is to hold from now on; None for those it has already."""
 
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from PlacentaSegLib.graphcut import Energy, Grid, Links, minimum_cut
+from PlacentaSegLib.graphcut.cut import Grid, Links, minimum_cut
+from PlacentaSegLib.graphcut.energy import Energy
 
 ENERGY = Energy(lambda1=1.5, sigma1=0.4, lambda2=3.0, sigma2=0.3, lambda3=1.2, sigma3=0.5)
 

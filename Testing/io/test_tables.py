@@ -43,7 +43,7 @@ def test_rows_added_at_the_same_time_are_all_kept(tmp_path):
     "text",
     [
         "name,age\na,3\n",
-        "placenta_ml,table_version\n1,2\n",
+        "placenta_ml,table_version\n1,3\n",
         "placenta_ml\n1,2\n",
         'placenta_ml\n"1',
         "Title\nplacenta_ml\n",

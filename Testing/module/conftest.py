@@ -4,7 +4,7 @@ import traceback
 import pytest
 import slicer
 
-from PlacentaSegLib.worker.values import Settings
+from PlacentaSegLib.pipeline.options import Options
 from PlacentaSegModule import sample
 from PlacentaSegModule.logic import PlacentaSegLogic
 from PlacentaSegModule.scene import choices
@@ -19,7 +19,7 @@ def scene(monkeypatch):
     monkeypatch.setattr(slicer, "mrmlScene", application_logic().GetMRMLScene())
     swallowed = []
     monkeypatch.setattr(sys, "excepthook", lambda *error: swallowed.append("".join(traceback.format_exception(*error))))
-    choices.setSettings(Settings(guide="none"))  # or the network would run on every scan that a test loads
+    choices.setSettings(Options(guide="none"))  # or the network would run on every scan that a test loads
     yield slicer.mrmlScene
     slicer.mrmlScene.Clear(False)
     assert not swallowed, swallowed[0]

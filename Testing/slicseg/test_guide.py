@@ -3,7 +3,7 @@ import pytest
 
 from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.measure.metrics import dice
-from PlacentaSegLib.slicseg.guide import network_advice
+from PlacentaSegLib.slicseg.prior import weighted
 from Testing.pregnancies import small_scan
 from Testing.scribbled import case, codes, obeys, placenta, segment, true_dice
 
@@ -11,9 +11,9 @@ from Testing.scribbled import case, codes, obeys, placenta, segment, true_dice
 def test_the_guide_counts_as_far_as_it_agrees_with_the_scribbles():
     _, scribbles, truth = case()
     right, half = truth.astype(float), truth * 0.65
-    trusts = [network_advice(each, True, scribbles.array).trust for each in (right, half, 0 * right, 1 + 0 * right)]
+    trusts = [weighted(each, True, scribbles.array).trust for each in (right, half, 0 * right, 1 + 0 * right)]
     assert trusts[0] == 1 and 0 < trusts[1] < 1 and trusts[2:] == [0, 0]
-    assert network_advice(right, False, scribbles.array).trust < 1
+    assert weighted(right, False, scribbles.array).trust < 1
 
 
 def test_with_the_network_the_result_has_a_cavity_and_names_its_guide():

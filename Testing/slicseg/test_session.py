@@ -6,13 +6,12 @@ import pytest
 from scipy import ndimage
 
 from PlacentaSegLib.errors import CancelledError, InputError, RefusalError
-from PlacentaSegLib.graphcut import minimum_cut
+from PlacentaSegLib.graphcut.cut import minimum_cut
+from PlacentaSegLib.graphcut.refinement import CutView
 from PlacentaSegLib.io import read_image, read_labels, read_scribbles
 from PlacentaSegLib.measure.metrics import dice
 from PlacentaSegLib.simulation import draw_scribbles
 from PlacentaSegLib.slicseg import PRESETS, Parameters, ScribbleSession
-from PlacentaSegLib.slicseg.patch import energy_of
-from PlacentaSegLib.slicseg.refinement import CutView
 from PlacentaSegLib.volume import Volume
 from Testing.pregnancies import small_scan
 from Testing.scribbled import case, codes, obeys, placenta, plain_result, segment, start_slice, true_dice, used_slices
@@ -76,8 +75,8 @@ def test_a_prior_without_placenta_is_refused():
 def test_the_cut_over_one_view_is_the_3d_refinement():
     image, scribbles, _ = case()
     unrefined = segment(parameters=Parameters(refine="none"))
-    view = CutView.of(image, unrefined, scribbles, Parameters())
-    refined = view.refined(*minimum_cut([view.grid], energy_of(Parameters())))
+    view = CutView.of(image, unrefined, scribbles, Parameters().cut)
+    refined = view.refined(*minimum_cut([view.grid], Parameters().energy))
     np.testing.assert_array_equal(refined.labels.array, plain_result().labels.array)
     assert (refined.labels.array != unrefined.labels.array).any()
 

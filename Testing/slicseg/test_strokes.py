@@ -6,7 +6,7 @@ from scipy import ndimage
 
 from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.simulation import draw_scribbles
-from PlacentaSegLib.slicseg.strokes import Strokes
+from PlacentaSegLib.strokes import Strokes
 from PlacentaSegLib.volume import Volume, bounding_box
 from Testing.pregnancies import restored, small_scan
 from Testing.scribbled import case, obeys, placenta, plain_result, segment, start_slice, true_dice, used_slices

@@ -14,7 +14,7 @@ from PlacentaSegLib.measure import measure
 from PlacentaSegLib.measure.metrics import compare, dice
 from PlacentaSegLib.progress import silent
 from PlacentaSegLib.simulation.tissues import Tissue
-from PlacentaSegLib.slicseg import ScribbleSession
+from PlacentaSegLib.slicseg.segmenter import SlicSeg
 from PlacentaSegLib.unet.auto import segment_auto
 from PlacentaSegLib.unet.finding import find
 from PlacentaSegLib.unet.loading import load_network
@@ -51,8 +51,8 @@ def test_the_second_opinion_takes_a_thick_wall_back_out_of_the_networks_placenta
     wall = (scan.tissues.array == Tissue.WALL) & (ndimage.distance_transform_edt(scan.labels.array != 1) > 8)
     mistaken = np.where(wall, np.float32(0.7), finding.placenta.array)
     before = (mistaken > 0.5).view(np.uint8)
-    finding = replace(finding, placenta=scan.image.with_array(mistaken))
-    after = ScribbleSession(scan.image, guide="none").revise(finding).labels.array == 1
+    finding = replace(finding.segmentation, probability=scan.image.with_array(mistaken))
+    after = SlicSeg(scan.image).revise(finding).labels.array == 1
     assert dice(after, scan.labels.array == 1) > dice(before, scan.labels.array == 1) + 0.2
 
 

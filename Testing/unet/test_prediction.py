@@ -3,7 +3,7 @@ import pytest
 
 from PlacentaSegLib.unet.config import Plausibility
 from PlacentaSegLib.unet.prediction import Evidence, Prediction
-from PlacentaSegLib.unet.verdict import doubts, objection
+from PlacentaSegLib.unet.quality import doubts, objection
 from PlacentaSegLib.volume import Volume
 
 

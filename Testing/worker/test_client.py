@@ -12,7 +12,7 @@ from PlacentaSegLib.volume import Volume
 from PlacentaSegLib.worker import client, process
 from PlacentaSegLib.worker.client import Job, Worker
 from PlacentaSegLib.worker.protocol import WorkerError
-from PlacentaSegLib.worker.values import CaseFacts, MeasuredView, Outline
+from PlacentaSegLib.worker.values import CaseFacts, CroppedLabelMap, MeasuredView
 
 GRID = np.diag([2.0, 2.0, 5.0, 1.0])
 IMAGE = Volume(np.zeros((20, 20, 10), np.int16), GRID)
@@ -20,7 +20,7 @@ CUBE = Volume(np.ones(IMAGE.shape, np.uint8), GRID).cropped((slice(5, 15), slice
 
 
 def measuring(key="scan", image=IMAGE, record=None, **options):
-    case = CaseFacts("case", [MeasuredView("view", Outline(CUBE, record))])
+    case = CaseFacts("case", [MeasuredView("view", CroppedLabelMap(CUBE, record))])
     return Job("measure", [(key, image)], {"case": case, "shape": False}, **options)
 
 
@@ -45,11 +45,11 @@ def test_jobs_share_one_process_and_leave_no_scan_on_disk(worker):
 
 def test_an_image_is_sent_once_and_again_after_it_was_let_go(worker):
     other = Volume(IMAGE.array[:10], GRID)  # holds half of the cube
-    assert millilitres(worker, measuring("held")) == 10
-    assert millilitres(worker, measuring("held", other)) == 10
-    for key in range(process.HELD_IMAGES):
+    assert millilitres(worker, measuring("cached")) == 10
+    assert millilitres(worker, measuring("cached", other)) == 10
+    for key in range(process.CACHED_IMAGES):
         millilitres(worker, measuring(key))
-    assert millilitres(worker, measuring("held", other)) == 5
+    assert millilitres(worker, measuring("cached", other)) == 5
 
 
 def test_the_librarys_errors_arrive_as_they_were_raised(worker):

@@ -5,7 +5,7 @@ from typing import Any
 
 import qt
 
-from PlacentaSegLib.worker.values import OPTIONS
+from PlacentaSegLib.pipeline.options import CHOICES
 
 from .. import summary
 from ..guidance import Guidance
@@ -58,10 +58,10 @@ class Display:
 
     def showSettings(self) -> None:
         settings = choices.settings()
-        for name in OPTIONS:
+        for name in CHOICES:
             getattr(self._ui, f"{name}Combo").currentText = getattr(settings, name)
         if not self._ui.modelEdit.modified:  # or else the user is typing
-            _showText(self._ui.modelEdit, settings.model)
+            _showText(self._ui.modelEdit, str(settings.model or ""))
 
     def _showScans(self, usable: Scan | None) -> None:
         active, selector = choices.activeScan(), self._ui.viewsSelector

@@ -10,8 +10,8 @@ import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
+from PlacentaSegLib.pipeline.options import CHOICES
 from PlacentaSegLib.worker.client import POLL_SECONDS
-from PlacentaSegLib.worker.values import OPTIONS
 
 from .. import guidance, resourcePath, startup
 from ..logic import PlacentaSegLogic
@@ -136,7 +136,7 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
         self._onScan(ui.viewsSelector, "checkedNodesChanged()", self._onViewsTicked)
         for edit, field in ((ui.nameEdit, NAME), (ui.weeksEdit, WEEKS)):
             self._onScan(edit, "textChanged(QString)", partial(_describe, edit, field))
-        for name, options in OPTIONS.items():
+        for name, options in CHOICES.items():
             combo = getattr(ui, f"{name}Combo")
             combo.addItems(list(options))
             self._on(combo, "currentIndexChanged(int)", partial(_choose, combo, name))

@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 import slicer
 
-from PlacentaSegLib.worker.values import Settings
+from PlacentaSegLib.pipeline.options import Options
 
 from . import nodes
 from .nodes import Node
@@ -24,14 +24,14 @@ def setActiveScan(scan: Scan | None) -> None:
     _parameterNode().SetNodeReferenceID(_SCAN, scan.volume.GetID() if scan else None)
 
 
-def settings() -> Settings:
+def settings() -> Options:
     nodes.checkFormat()
     node = slicer.mrmlScene.GetSingletonNode(_TAG, _CLASS)
-    return Settings(**((node and nodes.load(node, _SETTINGS)) or {}))
+    return Options(**((node and nodes.load(node, _SETTINGS)) or {}))
 
 
-def setSettings(values: Settings) -> None:
-    nodes.save(_parameterNode(), _SETTINGS, asdict(values))
+def setSettings(values: Options) -> None:
+    nodes.save(_parameterNode(), _SETTINGS, asdict(values) | {"model": str(values.model or "")})
 
 
 def _parameterNode() -> Node:

@@ -8,7 +8,7 @@ from PlacentaSegLib.io.record import from_record
 from PlacentaSegLib.segmentation import CAVITY, PLACENTA, Segmentation
 from PlacentaSegLib.structures import CAVITY_SEGMENT, PLACENTA_SEGMENT, RECORD_TAG, RESULT_SEGMENTS, result_segments
 from PlacentaSegLib.volume import Volume
-from PlacentaSegLib.worker.values import Outline
+from PlacentaSegLib.worker.values import CroppedLabelMap
 
 from . import nodes, segments
 from .geometry import moved
@@ -62,11 +62,11 @@ class Result:
         scribbles = self.scan.scribbles()
         return bool(scribbles and scribbles.digest != self.node.GetAttribute(_SCRIBBLES_USED))
 
-    def outline(self, *, world: bool = False) -> Outline:
-        return Outline(moved(self.marks.labels, self.scan.toWorld if world else np.eye(4)), self.record)
+    def outline(self, *, world: bool = False) -> CroppedLabelMap:
+        return CroppedLabelMap(moved(self.marks.labels, self.scan.toWorld if world else np.eye(4)), self.record)
 
 
-def store(scan: Scan, outline: Outline, scribbles: Marks | None) -> Node | None:
+def store(scan: Scan, outline: CroppedLabelMap, scribbles: Marks | None) -> Node | None:
     """Put a new outline into the scan's result node. Returns the copy that keeps the user's edits, if any."""
     node = scan.segmentationNode(RESULT, "placenta")
     before = _marks(scan, node)

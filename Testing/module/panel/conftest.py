@@ -51,7 +51,7 @@ def during(user):
     """Press a button, and hold the worker still in that run for as long as the block lasts. Gives its process ID."""
 
     @contextmanager
-    def held(button):
+    def cached(button):
         user.wait()
         process = user.workflow.worker.process
         os.kill(process.pid, signal.SIGSTOP)
@@ -64,4 +64,4 @@ def during(user):
                 os.kill(process.pid, signal.SIGCONT)
         user.wait()
 
-    return held
+    return cached

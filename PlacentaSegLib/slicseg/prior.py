@@ -1,19 +1,16 @@
-"""Advice from outside the forest: the network's probability, or what other views say."""
+"""Probability maps from outside the forest: the network's, or what other views say."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import special
 
-from ..errors import InputError, RefusalError
-from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA, Notice
-from ..unet.loading import load_network, require_torch
+from ..errors import RefusalError
+from ..regions import distance_to, touching
+from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA, Segmentation
 from ..volume import Floats, Labels
-from .parameters import GUIDES, Guide, Parameters
-from .regions import distance_to, touching
 
-SUREST = 0.95  # advice is never taken as surer than this
+SUREST = 0.95  # a prior is never taken as surer than this
 NETWORK_WEIGHT = 0.5
 NETWORK_FLOOR = 0.15  # the network misses thin edges, so its "no" counts for less than its "yes"
 PRIOR_WEIGHT = 0.7
@@ -23,32 +20,20 @@ CLEAR_MM = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Advice:
+class Prior:
+    """Another method's result, made without the scribbles."""
+
+    segmentation: Segmentation
+    """With its probability."""
+    plausible: bool
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedPrior:
     odds: Floats
     """Log-odds of placenta to add to the scribbles' own."""
     trust: float
     """From 0, where it was set aside, to 1."""
-
-
-def load_guide(
-    guide: Guide, parameters: Parameters, model: Path | None, device: str
-) -> tuple[Guide, tuple[Notice, ...]]:
-    """The guide to use, ready to run. One that was asked for by name, or by its model, is never replaced."""
-    if guide not in GUIDES:
-        raise InputError(f"There is no guide called {guide!r}. Choose one of {GUIDES}.")
-    if guide == "none" or (guide == "default" and not parameters.adaptive):
-        return "none", ()
-    if guide == "default" and model is None:
-        try:
-            require_torch()
-        except InputError:
-            message = (
-                "PyTorch is missing or broken, so the network did not help the scribbles. There is no cavity, and the "
-                "placenta may differ from one made with it. Install PyTorch to get both."
-            )
-            return "none", (Notice("no_guide", message),)
-    load_network(model, device)
-    return "unet", ()
 
 
 def log_odds(probability: Floats) -> Floats:
@@ -56,18 +41,18 @@ def log_odds(probability: Floats) -> Floats:
     return np.nan_to_num(special.logit(np.clip(probability, 1 - SUREST, SUREST)))
 
 
-def network_advice(probability: Floats, plausible: bool, scribbles: Labels) -> Advice:
+def weighted(probability: Floats, plausible: bool, scribbles: Labels) -> WeightedPrior:
     """The network counts as far as it agrees with the scribbles, which it has not seen."""
     inside, outside = (probability[scribbles == value] for value in (PLACENTA, BACKGROUND_SCRIBBLE))
     found = np.interp(inside.mean(), (0.4, 0.85), (0, 1)) if inside.size else 1.0
     avoided = np.interp(outside.mean(), (0.08, 0.35), (1, 0)) if outside.size else 1.0
     trust = float(found * avoided * (1 if plausible else 0.5))
     if trust < LEAST_TRUST:
-        return Advice(np.zeros_like(probability), 0.0)
+        return WeightedPrior(np.zeros_like(probability), 0.0)
     if not plausible:  # then its other islands are not taken for lobes
         likely = probability > 0.5
         probability = np.where(likely & ~touching(likely, scribbles == PLACENTA), 0.5, probability)
-    return Advice(NETWORK_WEIGHT * trust * log_odds(np.maximum(probability, NETWORK_FLOOR)), trust)
+    return WeightedPrior(NETWORK_WEIGHT * trust * log_odds(np.maximum(probability, NETWORK_FLOOR)), trust)
 
 
 def scribbles_from(odds: Floats, spacing: Floats) -> Labels:

@@ -3,15 +3,15 @@
 import numpy as np
 
 from ..errors import RefusalError
+from ..limits import PLACENTA_ML
 from ..measure.metrics import dice
 from ..segmentation import PLACENTA, Notice, Segmentation
 from ..volume import Floats
-from .guide import Advice
+from .prior import WeightedPrior
 
 DOUBTFUL_SHARE = 0.2
 AGREEING_DICE = 0.7
 MOST_SLICES = 5
-FLOOD_ML = 4500  # twice the largest placenta of Shahedi 2022
 
 GUIDE_IGNORED = Notice(
     "guide_ignored",
@@ -38,14 +38,14 @@ def slices_to_review(probability: Floats) -> list[int]:
 
 def require_no_flood(result: Segmentation) -> None:
     millilitres = np.count_nonzero(result.labels.array == PLACENTA) * result.labels.voxel_ml
-    if millilitres > FLOOD_ML:
+    if millilitres > PLACENTA_ML[1]:
         raise RefusalError(
             "No trustworthy segmentation: the outline grew larger than any placenta. Add background strokes on the "
             "tissue beside the placenta that looks like it, or set bounding slices, and check the voxel size."
         )
 
 
-def warnings_for(probability: Floats, advice: Advice | None) -> tuple[Notice, ...]:
+def warnings_for(probability: Floats, prior: WeightedPrior | None) -> tuple[Notice, ...]:
     placenta, notices = probability > 0.5, []
     size = max(np.count_nonzero(placenta), 1)
     if (share := doubt_by_slice(probability).sum() / size) > DOUBTFUL_SHARE:
@@ -54,9 +54,9 @@ def warnings_for(probability: Floats, advice: Advice | None) -> tuple[Notice, ..
             "Check the slices listed for review, and add strokes where it is wrong."
         )
         notices.append(Notice("uncertain_outline", message))
-    if advice and not advice.trust:
+    if prior and not prior.trust:
         notices.append(GUIDE_IGNORED)
-    elif advice and (agreement := dice(advice.odds > 0, placenta)) < AGREEING_DICE:
+    elif prior and (agreement := dice(prior.odds > 0, placenta)) < AGREEING_DICE:
         message = (
             f"The network's own placenta agrees with this one at a Dice of only {agreement:.2f}. "
             "Check for a missed lobe or a leak."

@@ -5,23 +5,21 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from ..coseg import combining
+from ..coseg.group import Group, names
+from ..coseg.joint_cut import cut_together
+from ..coseg.sharing import belief_of, testimony_for
 from ..errors import InputError, RefusalError
 from ..progress import Progress, silent
 from ..segmentation import PLACENTA, Notice, Segmentation
-from ..slicseg import ScribbleSession
-from ..slicseg.guide import load_guide
-from ..slicseg.parameters import PRESETS, Guide, Parameters
-from ..unet.auto import segment_auto
 from ..volume import Volume
-from . import combining
-from .group import Group, names
-from .joint_cut import cut_together
-from .sharing import belief_of, testimony_for
+from .options import DEFAULTS, Options
+from .session import Session
 
 _POOR_AGREEMENT = 0.8
 
@@ -49,20 +47,13 @@ class CoSegmentation:
 
 
 def cosegment(
-    views: Sequence[View],
-    *,
-    parameters: Parameters = PRESETS["default"],
-    guide: Guide = "default",
-    model: Path | None = None,
-    device: str = "auto",
-    progress: Progress = silent,
+    views: Sequence[View], *, options: Options = DEFAULTS, progress: Progress = silent, **changes: Any
 ) -> CoSegmentation:
+    options = replace(options, **changes)
     if len(views) < 2:
         raise InputError("Co-segmentation needs at least two views. For one, use 'scribble' or 'auto'.")
-    if any(view.start is None for view in views):
-        load_guide(guide, parameters, model, device)  # loading is not computing time
     began, group = time.perf_counter(), Group([view.image for view in views])
-    session = partial(ScribbleSession, parameters=parameters, guide=guide, model=model, device=device)
+    session = partial(Session, options=options)
 
     def step(description: str) -> Progress:
         """Reports a view's own steps as one, whose only use is to let the user cancel."""
@@ -76,7 +67,7 @@ def cosegment(
                 report = step(f"Segmenting view {number + 1}")
                 group.results[number] = session(view.image).segment(view.scribbles, None, report)
     if not group.results:
-        _start_with_network(group, model, device, step("Running the network"))
+        _start_with_network(group, options, step("Running the network"))
     for number in reversed(list(group.results)):
         step("Registering the views")(0, "")
         group.connect(number)
@@ -89,12 +80,12 @@ def cosegment(
                     _prior(group, number), None, report
                 )
             else:
-                group.results[number] = segment_auto(views[number].image, model=model, device=device, progress=report)
+                group.results[number] = session(views[number].image).automatic(None, report)
     _require_connected(group)
 
     progress(0.85, "Cutting all views together")
     before = combining.agreement(group)
-    for number, result in cut_together(group, [view.scribbles for view in views], parameters).items():
+    for number, result in cut_together(group, [view.scribbles for view in views], options.slicseg.cut).items():
         provenance = {**result.provenance, "method": "coseg", "started_by": result.provenance.get("method")}
         group.results[number] = replace(result, provenance=provenance | {"views": len(views)})
     outcome = _summary(group, before, began)
@@ -110,11 +101,11 @@ def _checked(start: Segmentation, image: Volume) -> Segmentation:
     return start
 
 
-def _start_with_network(group: Group, model: Path | None, device: str, progress: Progress) -> None:
+def _start_with_network(group: Group, options: Options, progress: Progress) -> None:
     """The first view that the network trusts starts the others."""
     for number, image in enumerate(group.images):
         try:
-            group.results[number] = segment_auto(image, model=model, device=device, progress=progress)
+            group.results[number] = Session(image, options).automatic(None, progress)
             return
         except RefusalError:
             if number == len(group.images) - 1:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..errors import InputError
-from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
-from ..stack import acquired_axis
-from ..volume import Array, Labels, Mask, Volume, bounding_box
+from .errors import InputError
+from .segmentation import BACKGROUND_SCRIBBLE, PLACENTA
+from .stack import acquired_axis
+from .volume import Array, Labels, Mask, Volume, bounding_box
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage, sparse
 from scipy.sparse import csgraph
 
-from ..volume import Floats, Mask, bounding_box
+from .volume import Floats, Mask, bounding_box
 
 FAR_MM = 1e3
 
@@ -77,7 +77,7 @@ class PixelGraph:
         self._ends = np.where(ends < 0, own[:, None], ends)  # a step out of the zone stays in place
         self._half_lengths = np.linalg.norm(steps * spacing, axis=1) / 2
 
-    def travel_cost(self, price: Floats, seeds: Mask) -> Floats:
+    def geodesic_distance(self, price: Floats, seeds: Mask) -> Floats:
         """The cost of the cheapest path from a seed to each pixel, or `FAR_MM` if none. `price` is per millimetre."""
         price, starts = price[self._zone], np.arange(0, self._ends.size + 1, 4, dtype=np.int32)
         weights = (price[:, None] + price[self._ends]) * self._half_lengths

@@ -1,17 +1,17 @@
-"""Simulated scans and scribbles for fitting the judges."""
+"""Simulated scans and scribbles for fitting the classifiers."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 
-from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
-from ..simulation import SimulatedScan, draw_scribbles, simulate
-from ..simulation.tissues import Tissue
-from ..volume import Floats, Labels, Mask, Volume
-from .parameters import Parameters
-from .regions import distance_to, largest_part
-from .workspace import GREY_LEVELS, Workspace
+from ...regions import distance_to, largest_part
+from ...segmentation import BACKGROUND_SCRIBBLE, PLACENTA
+from ...simulation import SimulatedScan, draw_scribbles, simulate
+from ...simulation.tissues import Tissue
+from ...volume import Floats, Labels, Mask, Volume
+from ...workspace import GREY_LEVELS, Workspace
+from ..parameters import Parameters
 
 ORGANS = ((Tissue.LIVER, Tissue.LIVER_VESSEL), (Tissue.SPLEEN,))
 ORGAN_SHARE = 0.3
@@ -57,7 +57,7 @@ class Case:
 
 
 def simulated_case(seed: int) -> Case:
-    """A placenta; or at times a liver or a spleen, so that the judges also meet other shapes and neighbours."""
+    """A placenta; or at times a liver or a spleen, so that the classifiers also meet other shapes and neighbours."""
     rng = np.random.default_rng(seed)
     margin_mm, slice_mm, pixel_mm = rng.uniform((10, 2.5, 1.5), (40, 8, 1.9))
     if rng.random() < ORGAN_SHARE:

@@ -1,31 +1,30 @@
 """Slic-Seg on one image: once, or again and again while the user draws."""
 
-import time
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
 from ..bounds import cut_to_bounds
 from ..errors import InputError
+from ..graphcut.refinement import CutView, refine_3d
+from ..labelling import smooth_outline, with_placenta
 from ..progress import Progress, part, silent
 from ..registration.slices import Alignment, slice_shifts
 from ..segmentation import PLACENTA, Segmentation
-from ..unet.finding import Finding, find
-from ..unet.loading import load_network
+from ..strokes import Strokes
 from ..volume import Array, Floats, Volume
-from . import guide as guides
+from ..workspace import Workspace
+from . import prior as priors
+from .autocontext.classifier import shipped_classifiers
+from .autocontext.strategy import AutoContextStrategy
 from .correction import correct
-from .judge import shipped_judges
-from .labelling import smooth_outline, with_placenta
-from .parameters import PRESETS, Guide, Parameters
+from .paper import PaperStrategy
+from .parameters import PRESETS, Parameters
+from .prior import Prior, WeightedPrior
 from .propagation import propagate
-from .refinement import CutView, refine_3d
-from .review import require_no_flood, slices_to_review, warnings_for
-from .start import label_start
-from .strokes import Strokes
+from .quality import require_no_flood, slices_to_review, warnings_for
+from .strategy import Strategy
 from .sweep import Sweep
-from .workspace import Workspace
 
 PAST_BOUNDS_MM = 12  # the placenta is followed this far past the user's bounds, to see whether they cut it
 
@@ -37,89 +36,70 @@ class _Prepared:
     workspace: Workspace
     alignment: Alignment
     image: Floats
-    network: Finding | None = None
-    network_placenta: Floats | None = None
+    prior: tuple[Prior, Floats] | None = None
 
     def working(self, values: Array) -> Floats:
         """Values on the image's grid, on the aligned working grid."""
         return self.alignment.aligned(self.workspace.reduced(values))
 
 
-class ScribbleSession:
-    """Keeps the working image, its slice motion and the guide from one call to the next.
+class SlicSeg:
+    """Keeps the working image and its slice motion from one call to the next."""
 
-    Scribbles may lie on any grid: 1 placenta, 2 background. Slices are numbered as in the image's file.
-    """
-
-    def __init__(
-        self,
-        image: Volume,
-        parameters: Parameters = PRESETS["default"],
-        guide: Guide = "default",
-        *,
-        model: Path | None = None,
-        device: str = "auto",
-    ) -> None:
+    def __init__(self, image: Volume, parameters: Parameters = PRESETS["default"]) -> None:
         self.image, self.parameters = image, parameters
-        self.guide, self._guide_warnings = guides.load_guide(guide, parameters, model, device)
-        self._model, self._device = model, device
+        self._strategy: Strategy = (
+            AutoContextStrategy(shipped_classifiers()) if parameters.adaptive else PaperStrategy()
+        )
         self._prepared: dict[int, _Prepared] = {}
 
-    def preview(self, scribbles: Volume, slice_index: int | None = None) -> Segmentation:
+    def preview(self, strokes: Strokes, slice_index: int | None, prior: Prior | None) -> Segmentation:
         """One slice alone: the given one, or else the one with the most placenta scribbles."""
-        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
-        strokes.require_both_kinds()
         if slice_index is not None and slice_index not in strokes.slices(strokes.slice_axis, PLACENTA):
             raise InputError(f"Slice {slice_index} has no placenta scribble. Draw one on it to see a preview.")
         prepared = self._prepare(strokes.slice_axis)
         workspace, sweep = prepared.workspace, self._sweep(prepared, strokes)
         index = _start_slice(sweep) if slice_index is None else workspace.order.renumber(slice_index)
-        self._take_advice(prepared, sweep, silent)
-        label_start(sweep, index)
+        _add_prior(prepared, sweep, prior)
+        self._strategy.label_start(sweep, index)
         placenta = smooth_outline(workspace, prepared.alignment.as_acquired(sweep.mask))
-        on_slice = strokes.on_slice(workspace.order.renumber(index))
-        return _timed(with_placenta(self._blank(workspace), placenta, on_slice), began)
+        return with_placenta(self._blank(workspace), placenta, strokes.on_slice(workspace.order.renumber(index)))
 
     def segment(
-        self, scribbles: Volume, slices: tuple[int, int] | None = None, progress: Progress = silent
+        self, strokes: Strokes, slices: tuple[int, int] | None, prior: Prior | None, progress: Progress = silent
     ) -> Segmentation:
         """The whole placenta, between two bounding slices if they are given."""
-        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
-        strokes.require_both_kinds()
         prepared = self._prepare(strokes.slice_axis)
         prepared.workspace.order.stack_range(slices)
         strokes.require_within(strokes.slice_axis, slices)
-        return _timed(self._segment(prepared, self._sweep(prepared, strokes), strokes, slices, progress), began)
+        return self._segment(prepared, self._sweep(prepared, strokes), strokes, slices, prior, progress)
 
-    def segment_from_prior(
-        self, prior: Volume, scribbles: Volume | None = None, progress: Progress = silent
+    def segment_from(
+        self, probability: Volume, strokes: Strokes, prior: Prior | None, progress: Progress = silent
     ) -> Segmentation:
-        """Start from a probability of placenta that is NaN where unknown. Scribbles, if any, are still obeyed."""
-        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
+        """Start from a probability of placenta that is NaN where unknown. Strokes, if any, are still obeyed."""
         prepared = self._prepare(strokes.slice_axis)
-        sweep = self._sweep(prepared, strokes)
-        odds = prepared.working(guides.log_odds(prior.resampled_to(self.image, linear=True, outside=np.nan).array))
-        sweep.hint += guides.PRIOR_WEIGHT * odds
-        sweep.scribbles = np.where(sweep.scribbles > 0, sweep.scribbles, guides.scribbles_from(odds, sweep.spacing))
-        return _timed(self._segment(prepared, sweep, strokes, None, progress), began)
+        sweep, on_grid = (
+            self._sweep(prepared, strokes),
+            probability.resampled_to(self.image, linear=True, outside=np.nan),
+        )
+        odds = prepared.working(priors.log_odds(on_grid.array))
+        sweep.prior += priors.PRIOR_WEIGHT * odds
+        sweep.scribbles = np.where(sweep.scribbles > 0, sweep.scribbles, priors.scribbles_from(odds, sweep.spacing))
+        return self._segment(prepared, sweep, strokes, None, prior, progress)
 
-    def revise(self, finding: Finding, progress: Progress = silent) -> Segmentation:
-        """The network's result with another placenta: from strokes in its surest part, and with the rest as advice.
-
-        The network weighs each place on its own, so it can take a thick wall for placenta although this placenta looks
-        otherwise. The forest learns how this one looks.
-        """
-        found = finding.segmentation
+    def revise(self, found: Segmentation, progress: Progress = silent) -> Segmentation:
+        """Another method's result with a new placenta: from strokes in its surest part, and the rest as a prior."""
+        assert found.probability
         strokes, prepared = Strokes.none(found.slice_axis), self._prepare(found.slice_axis)
-        sweep, odds = self._sweep(prepared, strokes), guides.log_odds(prepared.working(finding.placenta.array))
-        sweep.hint += guides.PRIOR_WEIGHT * (odds + guides.REVISION_LEAN)
-        sweep.scribbles = guides.scribbles_from(odds, sweep.spacing)
+        sweep, odds = self._sweep(prepared, strokes), priors.log_odds(prepared.working(found.probability.array))
+        sweep.prior += priors.PRIOR_WEIGHT * (odds + priors.REVISION_LEAN)
+        sweep.scribbles = priors.scribbles_from(odds, sweep.spacing)
         start = replace(found, bounds=None)  # so that bounds only cut, and never change what lies between them
         return replace(self._followed(prepared, sweep, strokes, start, progress), bounds=found.bounds)
 
-    def correct(self, previous: Segmentation, scribbles: Volume, progress: Progress = silent) -> Segmentation:
-        """Change `previous` where the scribbles disagree with it, and on the neighbouring slices. The rest stays."""
-        began, strokes = time.perf_counter(), Strokes.of(self.image, scribbles)
+    def correct(self, previous: Segmentation, strokes: Strokes, progress: Progress = silent) -> Segmentation:
+        """Change `previous` where the strokes disagree with it, and on the neighbouring slices. The rest stays."""
         if not previous.labels.same_grid(self.image):
             raise InputError("The result to correct is not on this image's grid. Check that they belong together.")
         strokes.require_any()
@@ -142,30 +122,34 @@ class ScribbleSession:
             review_slices=tuple(index for index in previous.review_slices if index not in mended),
         )
         progress(1.0, "Done")
-        return _timed(cut_to_bounds(result), began)
+        return cut_to_bounds(result)
 
     def _segment(
-        self, prepared: _Prepared, sweep: Sweep, strokes: Strokes, slices: tuple[int, int] | None, progress: Progress
+        self,
+        prepared: _Prepared,
+        sweep: Sweep,
+        strokes: Strokes,
+        slices: tuple[int, int] | None,
+        prior: Prior | None,
+        progress: Progress,
     ) -> Segmentation:
-        waited = 0.5 if self.guide == "unet" and prepared.network is None else 0.05
-        advice = self._take_advice(prepared, sweep, part(progress, 0, waited))
+        weighted = _add_prior(prepared, sweep, prior)
         result = replace(self._blank(prepared.workspace), bounds=(min(slices), max(slices)) if slices else None)
-        if advice and prepared.network:
-            result = _with_network(result, prepared.network, advice.trust)
-        result = self._followed(prepared, sweep, strokes, result, part(progress, waited, 1))
-        if self.parameters.adaptive:
-            require_no_flood(result)
+        if prior and weighted:
+            result = _with_prior(result, prior, weighted.trust)
+        result = self._followed(prepared, sweep, strokes, result, progress)
+        require_no_flood(result)
         progress(1.0, "Done")
         return replace(
             result,
-            warnings=self._guide_warnings + warnings_for(sweep.probability, advice) + result.warnings,
+            warnings=warnings_for(sweep.probability, weighted) + result.warnings,
             review_slices=_review_slices(prepared, sweep, slices),
         )
 
     def _followed(
         self, prepared: _Prepared, sweep: Sweep, strokes: Strokes, result: Segmentation, progress: Progress
     ) -> Segmentation:
-        """`result` with the placenta that the sweep's scribbles and hints lead to."""
+        """`result` with the placenta that the sweep's scribbles and prior lead to."""
         workspace, followed = prepared.workspace, _widened(prepared.workspace, result.bounds)
         propagate(sweep, _start_slice(sweep), followed, part(progress, 0, 0.8))
         correct(sweep, sweep.scribbles > 0, followed, part(progress, 0.8, 0.85))
@@ -175,7 +159,7 @@ class ScribbleSession:
         result = cut_to_bounds(result)
         if self.parameters.refine == "3d":
             progress(0.85, "Refining in 3D")
-            result = refine_3d(CutView(workspace, result, strokes, self.parameters), self.parameters)
+            result = refine_3d(CutView(workspace, result, strokes, self.parameters.cut), self.parameters.cut)
         return result
 
     def _prepare(self, slice_axis: int) -> _Prepared:
@@ -189,49 +173,33 @@ class ScribbleSession:
 
     def _sweep(self, prepared: _Prepared, strokes: Strokes) -> Sweep:
         scribbles = prepared.alignment.aligned(prepared.workspace.marked(strokes.indices, strokes.values))
-        return Sweep(prepared.image, prepared.workspace.spacing, scribbles, self.parameters, shipped_judges())
-
-    def _take_advice(self, prepared: _Prepared, sweep: Sweep, progress: Progress) -> guides.Advice | None:
-        if self.guide == "none":
-            return None
-        if prepared.network is None or prepared.network_placenta is None:
-            runner = load_network(self._model, self._device)
-            prepared.network = find(runner, self.image, prepared.workspace.order.slice_axis, None, progress)
-            prepared.network_placenta = prepared.working(prepared.network.placenta.array)
-        advice = guides.network_advice(prepared.network_placenta, prepared.network.plausible, sweep.scribbles)
-        sweep.hint += advice.odds
-        return advice
+        return Sweep(prepared.image, prepared.workspace.spacing, scribbles, self.parameters, self._strategy)
 
     def _blank(self, workspace: Workspace) -> Segmentation:
         return Segmentation(
             self.image.with_array(np.broadcast_to(np.uint8(0), self.image.shape)),
             workspace.order.slice_axis,
             has_cavity=False,
-            provenance={"method": "slicseg", "guide": self.guide, "parameters": asdict(self.parameters)},
+            provenance={"method": "slicseg", "parameters": asdict(self.parameters)},
         )
 
 
-def segment_scribbles(
-    image: Volume,
-    scribbles: Volume,
-    *,
-    slices: tuple[int, int] | None = None,
-    parameters: Parameters = PRESETS["default"],
-    guide: Guide = "default",
-    model: Path | None = None,
-    device: str = "auto",
-    progress: Progress = silent,
-) -> Segmentation:
-    """The placenta from scribbles on any grid: 1 placenta, 2 background. `slices` are optional bounds."""
-    return ScribbleSession(image, parameters, guide, model=model, device=device).segment(scribbles, slices, progress)
+def _add_prior(prepared: _Prepared, sweep: Sweep, prior: Prior | None) -> WeightedPrior | None:
+    if prior is None or prior.segmentation.probability is None:
+        return None
+    if prepared.prior is None or prepared.prior[0] is not prior:
+        prepared.prior = prior, prepared.working(prior.segmentation.probability.array)
+    weighted = priors.weighted(prepared.prior[1], prior.plausible, sweep.scribbles)
+    sweep.prior += weighted.odds
+    return weighted
 
 
-def _with_network(result: Segmentation, network: Finding, trust: float) -> Segmentation:
-    """The result with a record of its guide, and with the network's cavity if the network is to be believed."""
-    found = network.segmentation
+def _with_prior(result: Segmentation, prior: Prior, trust: float) -> Segmentation:
+    """The result with a record of its prior, and with the prior's cavity if that is to be believed."""
+    found = prior.segmentation
     provenance = {**result.provenance, **found.provenance, "guide_trust": round(trust, 2)}
     result = replace(result, provenance=provenance, warnings=found.warnings)
-    return replace(result, labels=found.labels, has_cavity=True) if trust and network.plausible else result
+    return replace(result, labels=found.labels, has_cavity=True) if trust and prior.plausible else result
 
 
 def _review_slices(prepared: _Prepared, sweep: Sweep, slices: tuple[int, int] | None) -> tuple[int, ...]:
@@ -248,7 +216,3 @@ def _widened(workspace: Workspace, slices: tuple[int, int] | None) -> range:
 
 def _start_slice(sweep: Sweep) -> int:
     return int((sweep.scribbles == PLACENTA).sum(axis=(1, 2)).argmax())
-
-
-def _timed(result: Segmentation, began: float) -> Segmentation:
-    return replace(result, seconds=time.perf_counter() - began)

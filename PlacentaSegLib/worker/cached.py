@@ -1,20 +1,19 @@
 """An image that the child process keeps between tasks, with what has been computed on it."""
 
 from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .. import slicseg
 from ..errors import RefusalError
 from ..io.record import from_record, to_record
+from ..pipeline.options import Options
 from ..segmentation import PLACENTA, Notice, Segmentation
 from ..volume import Array, Volume, bounding_box
-from .values import Outline, Settings
+from .values import CroppedLabelMap
 
 if TYPE_CHECKING:
-    from ..slicseg import ScribbleSession
+    from ..pipeline.session import Session
 
 _OFF_GRID = Notice(
     "off_grid",
@@ -23,35 +22,28 @@ _OFF_GRID = Notice(
 )
 
 
-def network_options(settings: Settings) -> dict[str, Any]:
-    return {"model": Path(settings.model) if settings.model else None, "device": settings.device}
-
-
-def scribble_options(settings: Settings) -> dict[str, Any]:
-    parameters = replace(slicseg.PRESETS[settings.preset], refine=settings.refine)
-    return {"parameters": parameters, "guide": settings.guide, **network_options(settings)}
-
-
-class HeldImage:
+class CachedImage:
     def __init__(self, image: Volume) -> None:
         self.image = image
-        self._session: tuple[Settings, ScribbleSession] | None = None
+        self._session: tuple[Options, Session] | None = None
         self._last: Segmentation | None = None
 
-    def session(self, settings: Settings) -> "ScribbleSession":
-        if self._session is None or self._session[0] != settings:
-            self._session = settings, slicseg.ScribbleSession(self.image, **scribble_options(settings))
+    def session(self, options: Options) -> "Session":
+        from ..pipeline.session import Session
+
+        if self._session is None or self._session[0] != options:
+            self._session = options, Session(self.image, options)
         return self._session[1]
 
-    def packed(self, segmentation: Segmentation) -> Outline:
+    def packed(self, segmentation: Segmentation) -> CroppedLabelMap:
         """A result for the parent. Its probability is large, and stays here."""
         labels = segmentation.labels
         if not (labels.array == PLACENTA).any():
             raise RefusalError("No placenta is left in the result. Add a placenta stroke, or erase a background one.")
         self._last = segmentation
-        return Outline(boxed(labels), to_record(segmentation))
+        return CroppedLabelMap(boxed(labels), to_record(segmentation))
 
-    def unpacked(self, outline: Outline) -> Segmentation:
+    def unpacked(self, outline: CroppedLabelMap) -> Segmentation:
         """An outline from the parent, on the whole grid; with its probability if it is still the last result."""
         placed = self._placed(outline.labels)
         labels = outline.labels.resampled_to(self.image) if placed is None else self.image.with_array(placed)

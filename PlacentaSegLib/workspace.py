@@ -2,14 +2,15 @@
 
 import numpy as np
 
-from ..intensity import normalised
-from ..resampling import Resampling
-from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
-from ..stack import StackOrder
-from ..volume import Array, Floats, Labels, Volume
+from .intensity import normalised
+from .resampling import Resampling
+from .segmentation import BACKGROUND_SCRIBBLE, PLACENTA
+from .stack import StackOrder
+from .volume import Array, Floats, Labels, Volume
 
 PERCENTILES = (1, 99.8)
 GREY_LEVELS = 255
+PLACENTA_GREY = 128  # bias-field correction brings the placenta to this grey level
 # Whole grey levels hide the rounding errors of another intensity scale. An exact half would often be a tie.
 ROUNDING = 0.4871
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from ..segmentation import CAVITY, PLACENTA, Segmentation
-from ..volume import Labels, Mask, bounding_box
+from .segmentation import CAVITY, PLACENTA, Segmentation
 from .strokes import Strokes
+from .volume import Labels, Mask, bounding_box
 from .workspace import Workspace
 
 
