@@ -4,12 +4,15 @@ from typing import TYPE_CHECKING
 
 from .exports import lazily
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from . import measure
     from .errors import CancelledError, InputError, RefusalError
+    from .exam import Exam, Stack
     from .io import read_image, read_scribbles, read_segmentation, write_image, write_segmentation
+    from .io.exams import read_exam
+    from .pipeline.exam import segment_exam
     from .pipeline.options import Options
     from .pipeline.session import segment
     from .segmentation import Segmentation
@@ -17,6 +20,9 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "errors": ("CancelledError", "InputError", "RefusalError"),
+    "exam": ("Exam", "Stack"),
+    "io.exams": ("read_exam",),
+    "pipeline.exam": ("segment_exam",),
     "io": ("read_image", "read_scribbles", "read_segmentation", "write_image", "write_segmentation"),
     "pipeline.options": ("Options",),
     "pipeline.session": ("segment",),

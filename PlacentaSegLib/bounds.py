@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .segmentation import CAVITY, PLACENTA, Segmentation
+from .segmentation import Segmentation
 
 PAST_BOUNDS_SHARE = 0.02  # less than this beyond the bounds is a tip overshot by a slice
 
@@ -17,7 +17,7 @@ def cut_to_bounds(segmentation: Segmentation) -> Segmentation:
     inside = (numbers >= segmentation.bounds[0]) & (numbers <= segmentation.bounds[1])
     in_plane = tuple(axis for axis in range(3) if axis != segmentation.slice_axis)
     keep, labels, probability = np.expand_dims(inside, in_plane), segmentation.labels, segmentation.probability
-    areas = {value: np.count_nonzero(labels.array == value, axis=in_plane) for value in (PLACENTA, CAVITY)}
+    areas = {each.label: np.count_nonzero(segmentation.mask(each), axis=in_plane) for each in segmentation.structures}
     cut = {value for value, area in areas.items() if area[~inside].sum() > PAST_BOUNDS_SHARE * area.sum()}
     return replace(
         segmentation,

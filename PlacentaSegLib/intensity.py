@@ -9,8 +9,8 @@ from .volume import Array, Floats
 _PERCENTILE_SAMPLES = 400_000
 
 
-def normalised(array: Array, percentiles: tuple[float, float]) -> Floats:
-    """Clip to two percentiles and scale to 0–1. A voxel that is not a number takes its neighbours' mean."""
+def normalised(array: Array, percentiles: tuple[float, float], ceiling: float = 1) -> Floats:
+    """Scale two percentiles to 0 and 1, and clip. A voxel that is not a number takes its neighbours' mean."""
     values = array.astype(np.float32)
     if array.dtype.kind == "f" and not (known := np.isfinite(values)).all():
         values = _filled(values, known)
@@ -20,7 +20,7 @@ def normalised(array: Array, percentiles: tuple[float, float]) -> Floats:
         raise InputError("The image is blank: nearly every voxel has the same value. Check that it is the MRI scan.")
     values -= np.float32(low)
     values /= np.float32(high - low)
-    return np.clip(values, 0, 1, out=values)
+    return np.clip(values, 0, ceiling, out=values)
 
 
 def _filled(values: Floats, known: Array) -> Floats:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from .segmentation import CAVITY, PLACENTA, Segmentation
+from .segmentation import PLACENTA, Segmentation
 from .strokes import Strokes
 from .volume import Labels, Mask, bounding_box
 from .workspace import Workspace
@@ -26,20 +26,19 @@ def with_placenta(segmentation: Segmentation, placenta: Mask, strokes: Strokes) 
     labels = placenta.view(np.uint8)
     if segmentation.has_cavity and (old := segmentation.labels.array).any():
         box = bounding_box(old, 1)
-        labels[box][_cavity_around(old[box], placenta[box], segmentation.slice_axis)] = CAVITY
+        labels[box] += _cavity_around(old[box], placenta[box], segmentation.slice_axis)
     return replace(segmentation, labels=segmentation.labels.with_array(labels))
 
 
-def _cavity_around(old: Labels, placenta: Mask, slice_axis: int) -> Mask:
-    """The old cavity, and what is no longer placenta where that is nearer to the cavity than to the outside."""
-    cavity, released = (old == CAVITY) & ~placenta, (old == PLACENTA) & ~placenta
+def _cavity_around(old: Labels, placenta: Mask, slice_axis: int) -> Labels:
+    """The old labels outside the placenta. What is no longer placenta takes the nearest of them."""
+    cavity, released = old * ((old != PLACENTA) & ~placenta), (old == PLACENTA) & ~placenta
     for labels, gaps, result in zip(
         *(np.moveaxis(each, slice_axis, 0) for each in (old, released, cavity)), strict=True
     ):
-        if gaps.any():
-            box = bounding_box(gaps, 8)
+        if gaps.any() and (labels[box := bounding_box(gaps, 8)] != PLACENTA).any():
             nearest = ndimage.distance_transform_edt(
                 labels[box] == PLACENTA, return_distances=False, return_indices=True
             )
-            result[box] |= gaps[box] & (labels[box][tuple(nearest)] == CAVITY)
+            np.copyto(result[box], labels[box][tuple(nearest)], where=gaps[box])
     return cavity

@@ -17,17 +17,18 @@ class Resampling:
     def __call__(self, slices: Array) -> Floats:
         return _resampled(slices, self._matrices)
 
-    def occupied(self, *stacks: Array) -> tuple[tuple[slice, ...], list[Floats]]:
-        """The box of the new grid beyond which the stacks are all zero, and each one's values in it."""
-        boxes = [bounding_box(stack) for stack in stacks if stack.any()] or [(slice(0, 1),) * 3]
-        slices, *old = (
-            slice(min(side.start for side in sides), max(side.stop for side in sides))
-            for sides in zip(*boxes, strict=True)
-        )
-        columns = [matrix[:, side] for matrix, side in zip(self._matrices, old, strict=True)]
+    def occupied(self, stack: Array) -> tuple[tuple[slice, ...], Floats]:
+        """The box of the new grid beyond which the stack is zero, and its values in it."""
+        box = bounding_box(stack) if stack.any() else (slice(0, 1),) * 3
+        place, (values,) = self.placed(box, [stack[box]])
+        return place, values
+
+    def placed(self, box: tuple[slice, ...], parts: Sequence[Array]) -> tuple[tuple[slice, ...], list[Floats]]:
+        """The same for stacks that are given only within a box of the old grid."""
+        columns = [matrix[:, side] for matrix, side in zip(self._matrices, box[1:], strict=True)]
         new = [bounding_box(matrix.sum(axis=1))[0] for matrix in columns]
         matrices = [matrix[side] for matrix, side in zip(columns, new, strict=True)]
-        return (slices, *new), [_resampled(stack[slices, *old], matrices) for stack in stacks]
+        return (box[0], *new), [_resampled(part, matrices) for part in parts]
 
     def nearest(self, labels: Array) -> Array:
         rows, columns = (matrix.argmax(axis=1) for matrix in self._matrices)

@@ -74,6 +74,10 @@ class StackOrder:
         """An array in stack order, back in the order of the original grid."""
         return array[self._flips].transpose(np.argsort(self.axes))
 
+    def as_stack(self, array: Array) -> Array:
+        """A view, in stack order, of an array on the original grid."""
+        return array.transpose(self.axes)[self._flips]
+
     def renumber(self, index: int) -> int:
         """The user's slice number as an index into the stack, or the other way round."""
         return self.slice_count - 1 - index if self.flipped[0] else index

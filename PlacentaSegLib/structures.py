@@ -30,6 +30,8 @@ class Structure:
     code: Code | None = None
     synonyms: tuple[str, ...] = ()
     """Other names that people give such a segment, in lower case."""
+    part_of: str | None = None
+    """The ID of the structure whose volume includes this one's."""
 
     @property
     def terminology_entry(self) -> str | None:
@@ -50,6 +52,12 @@ CAVITY_SEGMENT = Structure(
     Code("99PLACENTASEG", "CAVITY", "Uterine cavity without placenta"),
     synonyms=("cavity", "uterus"),
 )
+FETUS_SEGMENT = Structure(
+    "fetus", "Fetus", 3, (0.0, 0.62, 0.45), Code("SCT", "55460000", "Fetal structure"), ("foetus",), "cavity"
+)
+FLUID_SEGMENT = Structure(
+    "fluid", "Amniotic fluid", 4, (0.80, 0.47, 0.65), Code("SCT", "77012006", "Amniotic fluid"), ("fluid",), "cavity"
+)
 PLACENTA_SCRIBBLE_SEGMENT = Structure(
     "placenta-scribble", "Placenta scribble", 1, (0.94, 0.89, 0.26), synonyms=("placenta", "foreground")
 )
@@ -58,8 +66,7 @@ BACKGROUND_SCRIBBLE_SEGMENT = Structure(
 )
 
 RESULT_SEGMENTS = (PLACENTA_SEGMENT, CAVITY_SEGMENT)
+"""What a result holds by default."""
+ALL_SEGMENTS = (*RESULT_SEGMENTS, FETUS_SEGMENT, FLUID_SEGMENT)
+STRUCTURES = {structure.id: structure for structure in ALL_SEGMENTS}
 SCRIBBLE_SEGMENTS = (PLACENTA_SCRIBBLE_SEGMENT, BACKGROUND_SCRIBBLE_SEGMENT)
-
-
-def result_segments(has_cavity: bool) -> tuple[Structure, ...]:
-    return RESULT_SEGMENTS if has_cavity else (PLACENTA_SEGMENT,)

@@ -41,7 +41,7 @@ class Workspace:
     def reduced(self, array: Array) -> Floats:
         """Values on the image's grid, averaged onto the working grid."""
         result = np.zeros(self.image.shape, np.float32)
-        box, (values,) = self._down.occupied(self._planes(array))
+        box, values = self._down.occupied(self.order.as_stack(array))
         result[box] = values
         return result
 
@@ -56,9 +56,6 @@ class Workspace:
     def restored(self, array: Array, threshold: float | None = None) -> Array:
         """Values on the working grid, interpolated onto the image's; with `threshold`, where they exceed it."""
         result = np.zeros(self._stack_shape, np.float32 if threshold is None else bool)
-        box, (values,) = self._up.occupied(array)
+        box, values = self._up.occupied(array)
         result[box] = values if threshold is None else values > threshold
         return self.order.from_stack(result)
-
-    def _planes(self, array: Array) -> Array:
-        return np.flip(array.transpose(self.order.axes), tuple(np.flatnonzero(self.order.flipped)))

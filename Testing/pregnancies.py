@@ -9,11 +9,13 @@ from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.volume import Volume
 
 SMALL = {"contrast": "t2", "pixel_mm": 2.0, "slice_mm": 5.0, "margin_mm": 30, "tilt_degrees": 4, "motion_mm": 0.4}
-PLAIN = dict.fromkeys(("two_lobes", "twins", "thick_wall", "bright_wall", "fibroids", "on_her_side"), False)
+PLAIN = dict.fromkeys(
+    ("two_lobes", "twins", "thick_wall", "bright_wall", "fibroids", "on_her_side", "folded", "lobulated"), False
+)
 
 
 @cache
-def small_scan(seed=1, plane="axial", view=0, **options):
+def small_scan(seed=5, plane="axial", view=0, **options):
     return simulate(seed, view=view, plane=plane, **{"weeks": 23, "site": "anterior"} | SMALL | PLAIN | options)
 
 

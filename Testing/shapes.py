@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from PlacentaSegLib.segmentation import Segmentation
+from PlacentaSegLib.structures import RESULT_SEGMENTS
 from PlacentaSegLib.volume import Volume
 
 
@@ -28,7 +29,7 @@ class Shape:
         indices = np.ogrid[: size[0], : size[1], : size[2]]
         world = [sum(row[axis] * indices[axis] for axis in range(3)) + row[3] for row in affine[:3]]
         labels = self.label_at(*world).astype(np.uint8)
-        return Segmentation(Volume(labels, affine), slice_axis=2, has_cavity=bool((labels == 2).any()))
+        return Segmentation(Volume(labels, affine), slice_axis=2, structures=RESULT_SEGMENTS[: 1 + (2 in labels)])
 
 
 def disc(radius=70.0, thickness=25.0):

@@ -19,8 +19,8 @@ def test_slices_come_out_as_pillow_resizes_them(old, new):
 @given(sizes, sizes, st.integers(0, 99))
 def test_the_occupied_box_holds_all_that_is_not_zero(old, new, seed):
     resampling, stacks = Resampling(old, new), np.random.default_rng(seed).random((2, 4, *old)) > 0.998
-    box, parts = resampling.occupied(*stacks)
-    for stack, part in zip(stacks, parts, strict=True):
+    for stack in stacks:
+        box, part = resampling.occupied(stack)
         whole = np.zeros((4, *new), np.float32)
         whole[box] = part
         np.testing.assert_array_equal(whole, resampling(stack))

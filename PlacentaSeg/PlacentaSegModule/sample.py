@@ -15,14 +15,16 @@ from .scene.scan import Scan
 if TYPE_CHECKING:
     from PlacentaSegLib.simulation import SimulatedScan
 
-SEED, GESTATION = 1, 28
+SEED, GESTATION = 5, 28
 PLANES = ("axial", "sagittal")
 
 
 def simulated(plane: str, **options: Any) -> "SimulatedScan":
     from PlacentaSegLib.simulation import simulate
 
-    plain = dict.fromkeys(("two_lobes", "twins", "thick_wall", "bright_wall", "fibroids", "on_her_side"), False)
+    plain = dict.fromkeys(
+        ("two_lobes", "twins", "thick_wall", "bright_wall", "fibroids", "on_her_side", "folded", "lobulated"), False
+    )
     person = plain | {"weeks": GESTATION, "site": "anterior"}
     protocol = {"contrast": "t2", "pixel_mm": 1.4, "slice_mm": 5, "tilt_degrees": 2, "margin_mm": 45, "motion_mm": 0.5}
     return simulate(SEED, view=PLANES.index(plane), plane=plane, **(person | protocol | options))

@@ -17,6 +17,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     parser.add_argument("image", type=Path, metavar="IMAGE", help=common.IMAGE_HELP)
     common.add_output(parser)
     common.add_slices(parser)
+    network_options.add_structures(parser)
     network_options.add_network(parser)
     common.add_series(parser)
     common.add_csv(parser)

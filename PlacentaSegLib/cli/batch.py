@@ -28,6 +28,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     parser.add_argument("--jobs", type=int, metavar="N", help="cases at a time (default: the cores, up to 4)")
     common.add_series(parser)
     network_options.add_guide(parser)
+    network_options.add_structures(parser)
     network_options.add_network(parser)
 
 

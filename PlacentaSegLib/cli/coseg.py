@@ -26,6 +26,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
         help=f"once for each stack; with '{AUTO}' as SCRIBBLES, the other views and the network start it",
     )
     network_options.add_guide_and_preset(parser)
+    network_options.add_structures(parser)
     network_options.add_network(parser)
     common.add_csv(parser)
 
@@ -50,6 +51,7 @@ def run(args: argparse.Namespace) -> None:
     ]
     values = {
         "placenta_ml": result.combined_ml and round(result.combined_ml, 1),
+        "placenta_interval_ml": result.combined and result.combined.to_json().get("placenta_interval_ml"),
         "placenta_truncated": result.combined_truncated,
         "agreement": result.agreement and round(result.agreement, 3),
         "agreement_before": result.agreement_before and round(result.agreement_before, 3),

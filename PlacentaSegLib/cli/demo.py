@@ -8,7 +8,14 @@ from ..errors import PlacentaSegError
 from . import common
 
 _WEEKS = 28
-_PREGNANCY: dict[str, Any] = {"pregnant": True, "weeks": _WEEKS, "twins": False, "two_lobes": False}
+_PREGNANCY: dict[str, Any] = {
+    "pregnant": True,
+    "weeks": _WEEKS,
+    "twins": False,
+    "two_lobes": False,
+    "folded": False,
+    "lobulated": False,
+}
 _PROTOCOL: dict[str, Any] = {"plane": "axial", "contrast": "t2", "pixel_mm": 1.4, "slice_mm": 4}
 
 

@@ -4,13 +4,19 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from ..pipeline.options import GUIDES, Options
+from ..pipeline.options import GUIDES, STRUCTURE_SETS, Options
 from ..slicseg.parameters import PRESETS
 from ..unet.config import DEVICES
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=DEVICES, default="auto", help="what runs the network")
+
+
+def add_structures(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--structures", choices=STRUCTURE_SETS, help="'all' splits the cavity into 3 fetus, 4 fluid and 2 for the rest"
+    )
 
 
 def add_guide(parser: argparse.ArgumentParser) -> None:

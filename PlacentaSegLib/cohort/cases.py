@@ -1,15 +1,13 @@
 """One case of a batch, and the cases that a folder holds."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..io.formats import SEG_NRRD, ending, is_hidden, stem, visible_files
+from ..io.formats import ending, is_hidden, stem, visible_files
+from ..io.naming import role_of
 from .layout import STATE_FOLDER
-
-_ROLE = re.compile(r"(.*?)(?:^|[._ -])(scribbles?|labels?|mask|reference|seg|segmentation|truth)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,13 +45,6 @@ def with_unique_names(cases: Iterable[Case]) -> list[Case]:
         unique.append(replace(case, problem=repeated) if case.name.casefold() in seen else case)
         seen.add(case.name.casefold())
     return unique
-
-
-def role_of(file: Path) -> tuple[str, str]:
-    """Whose file it is and what it is, by its name: `a_scribbles.nrrd` gives `a` and `scribbles`."""
-    if match := _ROLE.fullmatch(stem(file)):
-        return match[1], "scribbles" if match[2].lower().startswith("scribble") else "labels"
-    return stem(file), "labels" if ending(file) == SEG_NRRD else "image"
 
 
 def _cases_below(folder: Path, parents: tuple[str, ...]) -> Iterator[Case]:

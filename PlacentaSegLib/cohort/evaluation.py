@@ -9,6 +9,7 @@ import numpy as np
 from ..errors import InputError
 from ..io import read_labels
 from ..io.formats import DICOM, ending, stem, visible_files
+from ..io.naming import role_of
 from ..measure.checks import missing_spacing
 from ..measure.metrics import Agreement, compare
 from ..measure.results import rounded
@@ -16,7 +17,6 @@ from ..progress import Progress, silent
 from ..report.bland_altman import limits_of_agreement
 from ..segmentation import CAVITY, UNLABELLED, Notice
 from ..structures import RESULT_SEGMENTS
-from .cases import role_of
 from .layout import SEGMENTATIONS, STATE_FOLDER, file_name
 
 _OTHER_GRID = Notice("other_grid", "The result is on another grid, and was resampled to the reference's.")

@@ -1,75 +1,118 @@
-"""Views that have been registered to each other, and what each can tell the others."""
+"""Which views can be registered to each other, and the way from each into one common space."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import ndimage
 
-from ..errors import InputError
 from ..measure.surface import depth_in_grid
+from ..progress import Progress, silent
 from ..registration.views import register_views
-from ..segmentation import Segmentation
-from ..volume import Floats, Volume
+from ..registration.warp import Warp
+from ..segmentation import PLACENTA
+from ..volume import Floats
+from .view import SegmentedView
 
 # Limits on `Registration.match`, from simulated pairs of one person and of two.
 DIFFERENT_PEOPLE_BELOW = 0.42
 TRUSTED_FROM = 0.6
+_ALIKE_DICE = 0.75  # between those limits, and for stacks that only abut, the outlines must agree this well
+_ABUTTING_MM = 6
+_MOST_FAILURES = 3  # for each view, which keeps the work in proportion to their number
+_POINTS = 6000
 
-Bridge = Callable[[Floats], Floats]
-"""Takes world points of one view to the same tissue in another."""
+Transform = Callable[[Floats], Floats]
+"""Takes world points (n, 3) of one space to the same tissue in another."""
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    number: int
+    to_common: Transform
+    from_common: Transform
 
 
 @dataclass(eq=False)
-class Group:
-    images: list[Volume]
-    results: dict[int, Segmentation] = field(default_factory=dict)
-    """By view, for those that have one so far."""
-    bridges: dict[tuple[int, int], Bridge] = field(default_factory=dict)
-    overlapping: set[frozenset[int]] = field(default_factory=set)
-    _tried: set[frozenset[int]] = field(default_factory=set)
+class Grouping:
+    groups: list[list[Member]] = field(default_factory=list)
+    """The largest first. A group's common space is its first member's."""
+    failures: dict[tuple[int, int], float] = field(default_factory=dict)
+    """The match of each pair that overlaps but could not be registered."""
 
-    def connect(self, view: int) -> None:
-        """Register a view to each other view that has a result."""
-        for other, result in self.results.items():
-            pair = frozenset((view, other))
-            if other == view or pair in self._tried:
+
+def ranked(views: Sequence[SegmentedView]) -> list[int]:
+    """Those that see most placenta most surely come first. The order in which they were given has no say."""
+    return sorted(
+        range(len(views)), key=lambda n: (-views[n].placenta_ml / (0.1 + views[n].half_width), views[n].image.checksum)
+    )
+
+
+def group_views(views: Sequence[SegmentedView], progress: Progress = silent) -> Grouping:
+    """Each view is registered to the best-ranked one that it fits, so the pairs form trees."""
+    order, tree_of, found = ranked(views), list(range(len(views))), Grouping()
+    edges: dict[int, list[tuple[int, Transform, Transform]]] = {number: [] for number in order}
+    failed = Counter[int]()
+    for position, moving in enumerate(order):
+        progress(position / len(order), "Registering the stacks")
+        for fixed in order[:position]:
+            if (
+                tree_of[fixed] == tree_of[moving]
+                or failed[moving] >= _MOST_FAILURES
+                or failed[fixed] > 2 * _MOST_FAILURES
+            ):
                 continue
-            self._tried.add(pair)
-            registration = register_views(self.images[other], result.labels, self.images[view])
-            if registration is None:
-                continue
-            if registration.match < DIFFERENT_PEOPLE_BELOW:
-                raise InputError(
-                    f"{names(pair)} do not show the same anatomy where they overlap. "
-                    "Check that both are of one person, from one examination."
-                )
-            self.overlapping.add(pair)
-            if registration.match >= TRUSTED_FROM:
-                self.bridges[other, view] = registration.warp.forward
-                self.bridges[view, other] = registration.warp.backward
-
-    @property
-    def unregistered(self) -> list[frozenset[int]]:
-        return sorted((pair for pair in self.overlapping if tuple(pair) not in self.bridges), key=sorted)
-
-    def neighbours(self, view: int) -> Iterator[tuple[int, Bridge]]:
-        """The registered views that have a result, each with the way there from `view`."""
-        for (source, other), bridge in self.bridges.items():
-            if source == view and other in self.results:
-                yield other, bridge
-
-    def depth_in(self, view: int, points: Floats) -> Floats:
-        """Millimetres by which a view's own world points lie inside the slices that it segmented."""
-        result = self.results[view]
-        first, last = result.bounds or (0, result.labels.shape[result.slice_axis] - 1)
-        box = tuple(slice(first, last + 1) if axis == result.slice_axis else slice(None) for axis in range(3))
-        return depth_in_grid(result.labels.cropped(box), points)
-
-    def coverage(self, view: int, points: Floats) -> Floats:
-        """How many other views see each of a view's world points."""
-        seen = [self.depth_in(other, bridge(points)) > 0 for other, bridge in self.neighbours(view)]
-        return np.sum(seen, axis=0) if seen else np.zeros(len(points))
+            warp, match = _registered(views[fixed], views[moving])
+            if warp:
+                edges[fixed].append((moving, warp.backward, warp.forward))
+                edges[moving].append((fixed, warp.forward, warp.backward))
+                tree_of = [tree_of[fixed] if tree == tree_of[moving] else tree for tree in tree_of]
+            elif match is not None:
+                found.failures[fixed, moving] = match
+                failed.update((moving, fixed))
+    for tree in dict.fromkeys(tree_of[number] for number in order):
+        members = [Member(next(number for number in order if tree_of[number] == tree), np.asarray, np.asarray)]
+        for known in members:
+            for other, inward, outward in edges[known.number]:
+                if all(member.number != other for member in members):
+                    members.append(Member(other, chained(inward, known.to_common), chained(known.from_common, outward)))
+        found.groups.append(members)
+    found.groups.sort(key=len, reverse=True)
+    return found
 
 
-def names(pair: frozenset[int]) -> str:
-    return "Views {} and {}".format(*(view + 1 for view in sorted(pair)))
+def chained(first: Transform, second: Transform) -> Transform:
+    return lambda points: second(first(points))
+
+
+def _registered(fixed: SegmentedView, moving: SegmentedView) -> tuple[Warp | None, float | None]:
+    registration = register_views(fixed.image, fixed.result.merged.labels, moving.image)
+    if registration and registration.match >= TRUSTED_FROM:
+        return registration.warp, registration.match
+    if (
+        registration
+        and registration.match >= DIFFERENT_PEOPLE_BELOW
+        and _outlines_agree(fixed, moving, registration.warp)
+    ):
+        return registration.warp, registration.match
+    if registration is None and _outlines_agree(fixed, moving, Warp()):
+        return Warp(), None
+    return None, registration.match if registration else None
+
+
+def _outlines_agree(fixed: SegmentedView, moving: SegmentedView, warp: Warp) -> bool:
+    """Whether each one's placenta lies in the other's, where the other sees it or very nearly."""
+    shared = total = 0
+    for one, other, transform in ((fixed, moving, warp.forward), (moving, fixed, warp.backward)):
+        step = max(int(one.placenta_ml / one.image.voxel_ml) // _POINTS, 1)
+        there = transform(one.points(step, placenta_only=True))
+        there = there[depth_in_grid(other.covered, there) > -_ABUTTING_MM]
+        labels = other.result.labels
+        shared += int(
+            np.count_nonzero(
+                ndimage.map_coordinates(labels.array, labels.to_index(there).T, order=0, mode="nearest") == PLACENTA
+            )
+        )
+        total += len(there)
+    return total > 0.02 * _POINTS and shared >= _ALIKE_DICE * total

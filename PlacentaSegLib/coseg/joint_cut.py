@@ -1,62 +1,75 @@
-"""One graph cut over all views."""
+"""One graph cut over all the views of a group."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from ..graphcut.cut import Links, minimum_cut
 from ..graphcut.energy import CutSettings
 from ..graphcut.refinement import CutView
 from ..segmentation import Segmentation
-from ..volume import Volume
-from .group import Bridge, Group
-from .sharing import belief_of, testimony_for
+from ..volume import Floats, Volume
+from .fusion import Fusion, box_on, indices_on
+from .group import Transform, chained
+from .view import SegmentedView
 
 _OTHERS_SAY = 0.75  # a view knows its own slices best, so it wins a tie
+_MARGIN_MM = 8
+_PARTNERS = 2  # links to every other view would grow with the square of their number
 
 
-def cut_together(group: Group, scribbles: Sequence[Volume | None], settings: CutSettings) -> dict[int, Segmentation]:
-    """New results for the views that are registered to another. They change only where another view sees too."""
-    views = sorted({view for view, _ in group.bridges})
-    beliefs = {view: belief_of(group.results[view]) for view in views}
-    heard = {view: testimony_for(group, view, beliefs) for view in views}
-    parts = {}
-    for view in views:
-        result, others = group.results[view], heard[view]
-        probability = result.probability or beliefs[view]
+def cut_together(views: Sequence[SegmentedView], fusion: Fusion, settings: CutSettings) -> dict[int, Segmentation]:
+    """New results for the fused views. They change only where another view sees too."""
+    numbers, parts, heard = list(fusion.members), {}, {}
+    points = fusion.grid.to_world(np.argwhere(fusion.total > 0.2 * fusion.weight)[::7])
+    for number, member in fusion.members.items():
+        view = views[number]
+        box = box_on(view.image, np.vstack([member.from_common(points), view.points(7, True)]), _MARGIN_MM)
+        total, weight = others_on(view.image.cropped(box), fusion, number)
+        heard[number], probability = (box, weight > 0.05), view.result.probability or view.probability
         # The paper's links join only voxels of like probability, so they cannot settle a disagreement. Pooling can.
         if not (settings.as_published or settings.energy.on_intensity):
-            pooled = beliefs[view].array.copy()
-            say = _OTHERS_SAY * others.weight
-            pooled[others.box] = (pooled[others.box] + say * others.probability) / (1 + say)
+            pooled, say = view.probability.array.copy("K"), _OTHERS_SAY / fusion.say_of(number)
+            pooled[box] = (pooled[box] + say * total) / (1 + say * weight)
             probability = probability.with_array(pooled)
-        parts[view] = CutView.of(
-            group.images[view], replace(result, probability=probability), scribbles[view], settings
-        )
+        parts[number] = CutView.of(view.image, replace(view.result, probability=probability), view.scribbles, settings)
 
-    links = [
-        _links(parts[view], parts[other], bridge, views.index(view), views.index(other))
-        for (view, other), bridge in group.bridges.items()
-    ]
-    masks = minimum_cut([parts[view].grid for view in views], settings.energy, links)
+    links = []
+    for position, number in enumerate(numbers):
+        for other in [each for each in numbers if each != number][:_PARTNERS]:
+            transform = chained(fusion.members[number].to_common, fusion.members[other].from_common)
+            links.append(_links(parts[number], parts[other], transform, position, numbers.index(other)))
+    masks = minimum_cut([parts[number].grid for number in numbers], settings.energy, links)
     results = {}
-    for view, mask in zip(views, masks, strict=True):
-        refined, others = parts[view].refined(mask), heard[view]
-        labels = group.results[view].labels.array.copy()
-        np.copyto(labels[others.box], refined.labels.array[others.box], where=others.weight > 0.05)
-        results[view] = replace(refined, labels=refined.labels.with_array(labels))
+    for number, mask in zip(numbers, masks, strict=True):
+        refined, (box, shared) = parts[number].refined(mask), heard[number]
+        labels = views[number].result.labels.array.copy("K")
+        np.copyto(labels[box], refined.labels.array[box], where=shared)
+        results[number] = replace(refined, labels=refined.labels.with_array(labels))
     return results
 
 
-def _links(part: CutView, other: CutView, bridge: Bridge, number: int, other_number: int) -> Links:
-    """N3: from each voxel in doubt to the nearest voxel of the other view."""
-    voxels = np.argwhere(part.grid.doubt)
-    nearest = np.rint(other.probability.to_index(bridge(part.probability.to_world(voxels)))).astype(int)
-    inside = ((nearest >= 0) & (nearest < other.probability.shape)).all(axis=1)
-    return Links(
-        number,
-        other_number,
-        np.ravel_multi_index(tuple(voxels[inside].T), part.probability.shape),
-        np.ravel_multi_index(tuple(nearest[inside].T), other.probability.shape),
+def others_on(grid: Volume, fusion: Fusion, number: int) -> tuple[Floats, Floats]:
+    """`Fusion.others` on a part of that view's own grid."""
+    indices = indices_on(fusion.grid, grid, fusion.members[number].to_common)
+    total, weight = fusion.others(number)
+    # Interpolating the mean needs one pass over the voxels where the sum and the weight would need two.
+    nearest = tuple(
+        np.clip(np.rint(along), 0, size - 1).astype(np.intp) for along, size in zip(indices, total.shape, strict=True)
     )
+    mean, weight = total / np.maximum(weight, 1e-6), weight[nearest]
+    near = ndimage.maximum_filter(mean > 0.01, 3)[nearest]
+    values = np.zeros(grid.shape, np.float32)
+    values[near] = ndimage.map_coordinates(mean, indices[:, near], np.float32, 1, "nearest")
+    return values * weight, weight
+
+
+def _links(part: CutView, other: CutView, transform: Transform, number: int, other_number: int) -> Links:
+    """N3: from each voxel in doubt to the nearest voxel of the other view."""
+    doubt = part.grid.doubt
+    nearest = np.rint(indices_on(other.probability, part.probability, transform)[:, doubt]).astype(int)
+    inside = ((nearest >= 0) & (other.probability.shape > nearest.T).T).all(axis=0)
+    voxels = np.ravel_multi_index(tuple(nearest[:, inside]), other.probability.shape)
+    return Links(number, other_number, np.flatnonzero(doubt)[inside], voxels)

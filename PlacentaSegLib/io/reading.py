@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
-from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA, Segmentation
-from ..structures import RESULT_SEGMENTS, SCRIBBLE_SEGMENTS, Structure
+from ..segmentation import BACKGROUND_SCRIBBLE, CAVITY, PLACENTA, Segmentation
+from ..structures import ALL_SEGMENTS, SCRIBBLE_SEGMENTS, Structure
 from ..volume import Array, Labels, Volume
 from . import formats, record, segments
 from .atomic import PathLike
@@ -32,8 +32,15 @@ def read_image(path: PathLike, series: Series = None) -> Volume:
 
 
 def read_labels(path: PathLike) -> Volume:
-    """Labels from 0 to 255. Of named segments, the placenta becomes 1, the cavity 2 and the others 0."""
-    return _read_labelled(path, RESULT_SEGMENTS)[0]
+    """Labels from 0 to 255. Of named segments, the placenta becomes 1, all of the cavity 2 and the others 0."""
+    return read_structures(path).merged.labels
+
+
+def read_structures(path: PathLike) -> Segmentation:
+    """Labels with their meaning and their record, whatever they hold."""
+    labels, stored = _read_labelled(path, ALL_SEGMENTS)
+    named = segments.named_in(ALL_SEGMENTS, stored.fields)
+    return record.from_record(labels, _record_in(stored), [each for each in named if each.part_of])
 
 
 def read_scribbles(path: PathLike) -> Volume:
@@ -49,12 +56,13 @@ def read_scribbles(path: PathLike) -> Volume:
 
 def read_segmentation(path: PathLike) -> Segmentation:
     """Labels with the record of how they were made, where the file has one."""
-    labels, stored = _read_labelled(path, RESULT_SEGMENTS)
+    segmentation = read_structures(path)
+    labels = segmentation.labels
     if np.count_nonzero(np.bincount(labels.array.ravel("K")[::7])) > 64:
         raise InputError(f"{path} holds many different values, as an image does. Give its segmentation instead.")
     if not (labels.array == PLACENTA).any():
         raise InputError(f"{path} holds no placenta. Give it the label value 1, or the segment name 'Placenta'.")
-    return record.from_record(labels, _record_in(stored))
+    return segmentation
 
 
 def is_saved_segmentation(path: PathLike) -> bool:
@@ -103,7 +111,9 @@ def _read_labelled(path: PathLike, structures: Sequence[Structure]) -> tuple[Vol
             return _volume(_as_labels(_only_frame(stored, path), path), stored, path), stored
         labels = np.zeros(stored.array.shape[:3], np.uint8, order="F")
         masks = segments.masks_of(structures, stored, path)
-        for label in sorted(masks, reverse=True):  # a cavity drawn around the placenta leaves the placenta whole
+        for label in sorted(
+            masks, key=lambda label: (label == PLACENTA, label != CAVITY, -label)
+        ):  # a cavity may lie under all
             labels[masks[label]] = label
         if structures == SCRIBBLE_SEGMENTS and len(masks) == 2:
             labels[masks[PLACENTA] & masks[BACKGROUND_SCRIBBLE]] = 0  # marked as both, so as neither

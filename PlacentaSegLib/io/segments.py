@@ -45,17 +45,22 @@ def masks_of(structures: Sequence[Structure], stored: Stored, path: Path) -> dic
     segments = segments_in(stored.fields)
     found = {structure.label: _matching(structure, segments) for structure in structures}
     if not any(found.values()):
-        found = {label: [segment for segment in segments if segment.value == label] for label in found}
+        wholes = [structure.label for structure in structures if structure.part_of is None]
+        found = {label: [segment for segment in segments if segment.value == label] for label in wholes}
         if stored.array.shape[3] > 1 or not all(map(_has_default_name, chain(*found.values()))):
             raise InputError(
                 f"Cannot tell which of the segments in {path} is the placenta. "
-                f"Name them {' and '.join(repr(structure.name) for structure in structures)}."
+                f"Name them {' and '.join(repr(structure.name) for structure in structures[:2])}."
             )
     return {
         label: np.any([stored.array[..., segment.layer] == segment.value for segment in matches], axis=0)
         for label, matches in found.items()
         if matches
     }
+
+
+def named_in(structures: Sequence[Structure], fields: Mapping[str, str]) -> list[Structure]:
+    return [structure for structure in structures if _matching(structure, segments_in(fields))]
 
 
 def record_in(fields: Mapping[str, str]) -> str | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..segmentation import Segmentation
-from ..structures import SCRIBBLE_SEGMENTS, result_segments
+from ..structures import SCRIBBLE_SEGMENTS
 from ..volume import Volume
 from . import formats, record
 from .atomic import PathLike, atomic_path, check_writable
@@ -38,7 +38,7 @@ def write_segmentation(
 
         seg.write(segmentation, path, choose_series(Path(source), series))
     elif formats.ending(path) == formats.SEG_NRRD:
-        _write(labels, path, seg_nrrd_fields(labels, result_segments(segmentation.has_cavity), text))
+        _write(labels, path, seg_nrrd_fields(labels, segmentation.structures, text))
     else:
         _write(labels, path, {record.FIELD: text})
 

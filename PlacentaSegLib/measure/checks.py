@@ -1,30 +1,57 @@
 """What the labels themselves say about how far their volumes can be trusted."""
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 from scipy import ndimage
 
 from ..limits import PLACENTA_ML
-from ..segmentation import CAVITY, PLACENTA, UNLABELLED, Notice, Segmentation
+from ..segmentation import CAVITY, PLACENTA, UNLABELLED, Estimate, Notice, Segmentation
 from ..stack import millimetres
 from ..structures import Structure
 from ..volume import Mask, Volume, bounding_box
+from .surface import sample
 
+WIDE_INTERVAL = 0.2  # its half-width in log units, about ±20 %
 _STRAY_SHARE = 0.05
 
 
-def truncation(segmentation: Segmentation, structure: Structure, mask: Mask) -> Notice | None:
-    """The warning for a structure that may go on where it was not segmented."""
+def truncation(segmentation: Segmentation, structure: Structure, mask: Mask) -> str | None:
+    """How a structure may go on where it was not segmented."""
+    labels = segmentation.labels
     if structure.label in segmentation.cut_by_bounds:
-        cause = "goes on past the bounding slices", "Widen the bounds"
-    elif not mask.any():
+        return "the bounding slices"
+    if not mask.any():
         return None
-    elif any(mask[(slice(None),) * axis + (end,)].any() for axis in range(3) for end in (0, -1)):
-        cause = "reaches the edge of the stack", "Check that the outline has not leaked there"
-    elif (segmentation.labels.array[bounding_box(mask, 1)] == UNLABELLED).any():
-        cause = "lies beside voxels marked as not labelled (255)", "Label every slice"
-    else:
+    if any(mask[(slice(None),) * axis + (end,)].any() for axis in range(3) for end in (0, -1)):
+        return "the edge of the scan"
+    if segmentation.scan_edge and sample(labels.with_array(mask), np.array(segmentation.scan_edge)).any():
+        return "the edge of the scan"
+    if (labels.array[bounding_box(mask, 1)] == UNLABELLED).any():
+        return "voxels marked as not labelled (255)"
+    return None
+
+
+def truncation_notice(causes: Mapping[Structure, str]) -> Notice | None:
+    """One short mark for all the structures that are cut."""
+    if not causes:
         return None
-    return Notice("truncated", f"The {structure.name.lower()} {cause[0]}, so its volume is a lower bound. {cause[1]}.")
+    *others, last = (structure.name.lower() for structure in causes)
+    names = f"{', '.join(others)} and {last}" if others else last
+    volumes = "their volumes are lower bounds" if others else "its volume is a lower bound"
+    by = " and ".join(dict.fromkeys(causes.values()))
+    return Notice("truncated", f"The {names} {'are' if others else 'is'} cut by {by}, so {volumes}.")
+
+
+def about_estimate(estimate: Estimate | None) -> Iterator[Notice]:
+    if estimate and estimate.log_half_width > WIDE_INTERVAL:
+        yield Notice("uncertain", f"The volume is uncertain: it could be {estimate.in_words}. Check every slice.")
+    if estimate and estimate.best != 1:
+        yield Notice(
+            "combined_by_volume",
+            "The mother moved, so the placenta's volume is a mean over stacks that could not be registered. "
+            "The outline and the other measures come from the stacks that could, or from the surest one.",
+        )
 
 
 def missing_spacing(labels: Volume) -> Notice | None:

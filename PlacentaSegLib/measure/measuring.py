@@ -8,12 +8,12 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError
 from ..limits import PLACENTA_ML
-from ..segmentation import CAVITY, PLACENTA, Notice, Segmentation
+from ..segmentation import PLACENTA, Notice, Segmentation
 from ..stack import check_scale
-from ..structures import PLACENTA_SEGMENT, result_segments
+from ..structures import CAVITY_SEGMENT, FLUID_SEGMENT, PLACENTA_SEGMENT, Structure
 from . import checks
 from .internal_os import relate_to_os
-from .references import checked_weeks, compare_with_references
+from .references import checked_weeks, compare_with_references, fetal_weight_kg
 from .results import Measurements
 from .shape import ThicknessMap, fetal_side
 from .surface import Surface
@@ -47,20 +47,22 @@ def measure(
     point = None if os is None else np.asarray(os, dtype=float)
     if point is not None and (point.shape != (3,) or not np.isfinite(point).all()):
         raise InputError("The internal os needs three numbers: R, A and S in millimetres.")
-    labels = segmentation.labels
+    merged = segmentation.merged
+    labels = merged.labels
     check_scale(labels)
     placenta = labels.with_array(labels.array == PLACENTA)
     found = _Findings(warnings=[checks.missing_spacing(labels)])
     _volumes(segmentation, found)
-    found.warnings += [*segmentation.warnings, checks.other_labels(labels), checks.pieces(placenta.array)]
+    found.warnings += [*segmentation.warnings, *checks.about_estimate(segmentation.estimate)]
+    found.warnings += [checks.other_labels(labels), checks.pieces(placenta.array)]
     if not found.placenta_truncated or found.values["placenta_ml"] > PLACENTA_ML[1]:
         found.warnings.append(checks.implausible_volume(found.values["placenta_ml"]))
     if found.values["placenta_ml"] and (shape or point is not None):
         surface = Surface.of(placenta)
         if shape:
-            _shape(segmentation, surface, found)
+            _shape(merged, surface, found)
         if point is not None:
-            _os(segmentation, surface, point, found)
+            _os(merged, surface, point, found)
     if weeks is not None:
         _for_age(segmentation, checked_weeks(weeks), found)
     return Measurements(
@@ -72,23 +74,36 @@ def measure(
 
 
 def _volumes(segmentation: Segmentation, found: _Findings) -> None:
-    labels, millilitres = segmentation.labels, {}
-    for structure in result_segments(segmentation.has_cavity):
-        mask = labels.array == structure.label
-        millilitres[structure.label] = int(np.count_nonzero(mask)) * labels.voxel_ml
-        if notice := checks.truncation(segmentation, structure, mask):
-            found.truncated.append(structure.id)
-            found.warnings.append(notice)
-    found.values["placenta_ml"] = millilitres[PLACENTA]
-    if not millilitres.get(CAVITY):
+    labels, causes = segmentation.labels, dict[Structure, str]()
+    for structure in segmentation.structures:
+        mask = segmentation.mask(structure)
+        if (millilitres := int(np.count_nonzero(mask)) * labels.voxel_ml) or structure == PLACENTA_SEGMENT:
+            found.values[f"{structure.id}_ml"] = millilitres
+        # Fluid lies in pockets, so some may be wherever the cavity goes on.
+        inherited = causes.get(CAVITY_SEGMENT) if structure == FLUID_SEGMENT else None
+        if cause := checks.truncation(segmentation, structure, mask) or inherited:
+            causes[structure] = cause
+    found.truncated = [structure.id for structure in causes]
+    found.warnings.append(checks.truncation_notice(causes))
+    if estimate := segmentation.estimate:
+        outline_ml = found.values["placenta_ml"]
+        high = None if found.placenta_truncated else outline_ml * estimate.high
+        found.values |= {
+            "placenta_ml": outline_ml * estimate.best,
+            "placenta_interval_ml": (outline_ml * estimate.low, high),
+        }
+    if "fetus" in found.truncated:
+        found.omit("The fetus is truncated.", "fetal_weight_kg")
+    elif "fetus_ml" in found.values:
+        found.values["fetal_weight_kg"] = fetal_weight_kg(found.values["fetus_ml"])
+    if "cavity_ml" not in found.values:
         found.omit(_NO_CAVITY, "cavity_ml", "total_ml", "placenta_share_percent")
         return
-    total = sum(millilitres.values())
-    found.values |= {"cavity_ml": millilitres[CAVITY], "total_ml": total}
+    found.values["total_ml"] = total = found.values["placenta_ml"] + found.values["cavity_ml"]
     if found.truncated:
         found.omit("A truncated volume gives no ratio.", "placenta_share_percent")
     else:
-        found.values["placenta_share_percent"] = 100 * millilitres[PLACENTA] / total
+        found.values["placenta_share_percent"] = 100 * found.values["placenta_ml"] / total
 
 
 def _shape(segmentation: Segmentation, surface: Surface, found: _Findings) -> None:
@@ -126,10 +141,16 @@ def _os(segmentation: Segmentation, surface: Surface, point: np.ndarray, found: 
 
 def _for_age(segmentation: Segmentation, weeks: float, found: _Findings) -> None:
     found.values["weeks"] = float(weeks)
-    references, left_out = compare_with_references(found.values["placenta_ml"], weeks)
-    found.omitted |= left_out
-    if found.placenta_truncated or checks.missing_spacing(segmentation.labels):
-        reason = _TRUNCATED if found.placenta_truncated else "The voxel size is in doubt."
-        found.omit(reason, *(reference.id for reference in references))
-    else:
-        found.values["references"] = tuple(references)
+    kept = []
+    for structure in segmentation.structures:
+        if (millilitres := found.values.get(f"{structure.id}_ml")) is None:
+            continue
+        references, left_out = compare_with_references(millilitres, weeks, structure.id)
+        found.omitted |= left_out
+        if structure.id in found.truncated:
+            found.omit(f"The {structure.name.lower()} is truncated.", *(reference.id for reference in references))
+        elif checks.missing_spacing(segmentation.labels):
+            found.omit("The voxel size is in doubt.", *(reference.id for reference in references))
+        else:
+            kept += references
+    found.values["references"] = tuple(kept)

@@ -14,6 +14,7 @@ class Quantity(NamedTuple):
     name: str
     unit: str = ""
     lower_bound_if_truncated: tuple[str, ...] = ()
+    note: str = ""
 
 
 QUANTITIES = {
@@ -21,6 +22,9 @@ QUANTITIES = {
     "cavity_ml": Quantity("Uterine cavity without placenta", "mL", ("cavity",)),
     "total_ml": Quantity("Both together", "mL", ("placenta", "cavity")),
     "placenta_share_percent": Quantity("Placenta's share", "%"),
+    "fetus_ml": Quantity("Fetus", "mL", ("fetus",)),
+    "fluid_ml": Quantity("Amniotic fluid", "mL", ("fluid",)),
+    "fetal_weight_kg": Quantity("Fetal weight", "kg", note="From the volume of one fetus; tested at term only."),
     "mean_thickness_mm": Quantity("Mean thickness", "mm"),
     "max_thickness_mm": Quantity("Greatest thickness", "mm", ("placenta",)),
     "surface_area_cm2": Quantity("Whole surface area", "cm²"),
@@ -31,7 +35,13 @@ QUANTITIES = {
     "os_overlap_mm": Quantity("Reach past the internal os", "mm"),
     "weeks": Quantity("Gestational age", "weeks"),
 }
-_REFERENCE_NAMES = {"peterson": "Volume for age (Peterson)", "svrtk": "Volume for age (SVRTK)"}
+_REFERENCE_NAMES = {
+    "peterson": "Volume for age (Peterson)",
+    "svrtk": "Volume for age (SVRTK)",
+    "svrtk_fetus": "Fetus for age (SVRTK)",
+    "svrtk_fluid": "Fluid for age (SVRTK)",
+}
+_DECIMALS = {"mL": 0, "cm²": 0, "kg": 2}
 _WORDING = {
     "covers": "covers the os",
     "low-lying": "within 20 mm",
@@ -56,9 +66,14 @@ class Measurements:
     """None stands for a measure that was not asked for, or one whose reason is in `omitted`."""
 
     placenta_ml: float
+    placenta_interval_ml: tuple[float, float | None] | None = None
+    """The 90 % interval. A truncated placenta has no upper end."""
     cavity_ml: float | None = None
     total_ml: float | None = None
     placenta_share_percent: float | None = None
+    fetus_ml: float | None = None
+    fluid_ml: float | None = None
+    fetal_weight_kg: float | None = None
     mean_thickness_mm: float | None = None
     max_thickness_mm: float | None = None
     surface_area_cm2: float | None = None
@@ -79,6 +94,11 @@ class Measurements:
         """JSON values, without the measures that are unknown."""
         return {
             **{key: rounded(getattr(self, key)) for key in QUANTITIES if getattr(self, key) is not None},
+            **(
+                {"placenta_interval_ml": list(map(rounded, interval))}
+                if (interval := self.placenta_interval_ml)
+                else {}
+            ),
             "truncated": list(self.truncated),
             "references": [{key: rounded(value) for key, value in asdict(one).items()} for one in self.references],
             "omitted": dict(self.omitted),
@@ -89,12 +109,19 @@ class Measurements:
     def row(self) -> dict[str, Any]:
         """Cells for `io.tables`, with the same columns for every case."""
         references = {reference.id: reference for reference in self.references}
+        low, high = self.placenta_interval_ml or (None, None)
         return {
             "placenta_ml": None,  # first, with the flag that qualifies it beside it
             "truncated": " ".join(self.truncated),
+            "placenta_low_ml": rounded(low),
+            "placenta_high_ml": rounded(high),
             **{key: rounded(getattr(self, key)) for key in QUANTITIES},
             **{f"{key}_position": references[key].position if key in references else None for key in _REFERENCE_NAMES},
-            "svrtk_z_score": rounded(references["svrtk"].z_score) if "svrtk" in references else None,
+            **{
+                f"{key}_z_score": rounded(references[key].z_score) if key in references else None
+                for key in _REFERENCE_NAMES
+                if key.startswith("svrtk")
+            },
             "warnings": " ".join(dict.fromkeys(notice.code for notice in self.warnings)),
         }
 
@@ -107,9 +134,15 @@ class Measurements:
             elif isinstance(value, str):
                 lines.append(Line(key, quantity.name, _WORDING[value], ""))
             elif value is not None:
-                text = f"{value:.{0 if quantity.unit in ('mL', 'cm²') else 1}f} {quantity.unit}"
+                text = f"{value:.{_DECIMALS.get(quantity.unit, 1)}f} {quantity.unit}"
                 cut = set(quantity.lower_bound_if_truncated) & set(self.truncated)
-                lines.append(Line(key, quantity.name, f"at least {text}" if cut else text, "truncated" if cut else ""))
+                lines.append(
+                    Line(key, quantity.name, f"at least {text}" if cut else text, "truncated" if cut else quantity.note)
+                )
+            if key == "placenta_ml" and self.placenta_interval_ml:
+                low, high = self.placenta_interval_ml
+                text = f"{low:.0f} mL or more" if high is None else f"{low:.0f} to {high:.0f} mL"
+                lines.append(Line("placenta_interval_ml", "90 % interval", text, ""))
         lines += [_reference_line(reference) for reference in self.references]
         return lines + [
             Line(key, name, "", self.omitted[key]) for key, name in _REFERENCE_NAMES.items() if key in self.omitted

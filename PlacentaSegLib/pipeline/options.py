@@ -10,7 +10,13 @@ from ..slicseg.parameters import PRESETS, REFINEMENTS, Parameters
 from ..unet.config import DEVICES
 
 GUIDES = ("default", "unet", "none")
-CHOICES = {"device": DEVICES, "preset": tuple(PRESETS), "refine": REFINEMENTS, "guide": GUIDES}
+STRUCTURE_SETS = ("default", "all")
+CHOICES = {
+    "device": DEVICES,
+    "preset": tuple(PRESETS),
+    "refine": REFINEMENTS,
+    "guide": GUIDES,
+}
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,8 @@ class Options:
     model: str | PathLike[str] | None = None
     """A model file from `train`, instead of the shipped one."""
     device: str = "auto"
+    structures: str = "default"
+    """With `all`, the cavity is split into the fetus, the amniotic fluid and the rest."""
     preset: str = "default"
     refine: str = "3d"
     guide: str = "default"
@@ -28,7 +36,7 @@ class Options:
     """Slic-Seg's settings, instead of those that `preset` and `refine` give."""
 
     def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
+        for name, choices in (CHOICES | {"structures": STRUCTURE_SETS}).items():
             if getattr(self, name) not in choices:
                 raise InputError(f"There is no {name} called {getattr(self, name)!r}. Choose one of {choices}.")
 

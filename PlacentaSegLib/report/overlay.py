@@ -46,7 +46,7 @@ def montage(
 
 def labels_on(image: Volume, segmentation: Segmentation) -> Volume:
     """The labels on the image's grid. Refuses a segmentation that does not lie on that image."""
-    own, labels = segmentation.labels, segmentation.labels.resampled_to(image)
+    own, labels = segmentation.labels, segmentation.merged.labels.resampled_to(image)
     kept_ml, own_ml = (np.count_nonzero(one.array == PLACENTA) * one.voxel_ml for one in (labels, own))
     if kept_ml <= 0.8 * own_ml:
         raise InputError("The segmentation is empty or does not lie on this image. Give the image it was made from.")

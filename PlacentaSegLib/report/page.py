@@ -15,7 +15,6 @@ from ..errors import InputError
 from ..io.atomic import PathLike, check_writable, write_text
 from ..measure import Line, Measurements, measure
 from ..segmentation import Segmentation
-from ..structures import result_segments
 from ..volume import Volume
 from .overlay import montage
 
@@ -40,7 +39,7 @@ def write_report(
         path,
         name=name,
         picture=base64.b64encode(picture.getvalue()).decode(),
-        structures=result_segments(segmentation.has_cavity),
+        structures=segmentation.structures,
         lines=[line for line in measurements.lines() if line.value],
         left_out=_by_reason([line for line in measurements.lines() if not line.value]),
         warnings=measurements.warnings,

@@ -21,7 +21,7 @@ _HEAD_RADII, _TRUNK_RADII = np.array([0.9, 1.12, 0.98]), np.array([0.98, 0.92, 1
 _ORGANS = (
     ((0.38, -0.25, -0.1), (0.36, 0.48, 0.5), T.FETAL_LUNG),
     ((-0.38, -0.25, -0.1), (0.34, 0.48, 0.5), T.FETAL_LUNG),
-    ((-0.08, 0.15, -0.2), (0.3, 0.3, 0.27), T.CORD_VESSEL),
+    ((-0.08, 0.15, -0.2), (0.3, 0.3, 0.27), T.FETAL_HEART),
     ((0, 0, -1.35), (0.66, 0.55, 0.5), T.FETAL_GUT),
     ((0.12, 0.02, -0.75), (0.72, 0.62, 0.38), T.FETAL_LIVER),
     ((-0.42, -0.1, -0.8), (0.2, 0.3, 0.2), T.FETAL_FLUID),
@@ -45,8 +45,11 @@ class Fetus:
         self._folds = Texture(rng, rng.uniform(14, 24))
         self._fold_mm = float(np.interp(weeks, (20, 36), (0.3, 2.2)))
         self._brain_gap_mm = rng.uniform(0.8, 6)
+        self._skull_mm = rng.uniform(1.3, 2 + 0.06 * weeks)
+        self._ventricles = rng.uniform(1.3, 3.2) if rng.random() < 0.2 else 1.0  # a common reason for the scan
+        self._organ_sizes = np.exp(rng.normal(0, 0.15, (len(_ORGANS), 1)))
         self._cord_mm = float(np.interp(weeks, (16, 36), (4, 8.5)))
-        self._detail, self._detail_above = Texture(rng, self._size * rng.uniform(0.25, 0.5)), rng.uniform(0.5, 1.6)
+        self._detail, self._detail_above = Texture(rng, rng.uniform(9, 22)), rng.uniform(0.6, 2)
         self._limb_sets = rng.integers(1, 3)  # a second set stands in for the clutter of hands, feet and movement
         self._sac = sac
 
@@ -62,8 +65,9 @@ class Fetus:
         flesh = ((0, T.FETAL_SKIN), (self._skin_mm, T.FETAL_BODY))
         canvas.paint(Capsule(self.head.centre, self.trunk.centre, 0.5 * self._size), flesh, within)
         canvas.paint(self.trunk, flesh, within)
-        for centre, radii, tissue in _ORGANS:
-            canvas.paint(Ellipsoid(self._place(centre), np.multiply(radii, self._size), self._turn), tissue, within)
+        in_trunk = within & (canvas.tissue == T.FETAL_BODY)
+        for (centre, radii, tissue), size in zip(_ORGANS, self._size * self._organ_sizes, strict=True):
+            canvas.paint(Ellipsoid(self._place(centre), size * radii, self._turn), tissue, in_trunk)
         self._paint_head(canvas, within, self.head.turn @ random_turn(rng, 12))
         with canvas.tiles(np.count_nonzero((canvas.tissue >= T.FETAL_BODY) & within, axis=1)) as part:
             detail = self._detail(part.points)
@@ -88,18 +92,24 @@ class Fetus:
             scalp = 0.6 * self._skin_mm + 0.5
             part.fill_layers(depth, ((0, T.FETAL_SKIN), (scalp, T.FETAL_BODY)), allowed)
             vault = np.minimum(depth - scalp, (z + 0.62 - 0.4 * y + 0.07 * self._folds(part.points)) * self._head_mm)
-            part.fill_layers(vault, ((0, T.FETAL_BONE), (1.7, T.FETAL_FLUID)), allowed)
-            brain = np.minimum(vault - 1.7 - self._brain_gap_mm, np.abs(x) * self._head_mm - 0.8)
+            part.fill_layers(vault, ((0, T.FETAL_BONE), (self._skull_mm, T.FETAL_FLUID)), allowed)
+            brain = np.minimum(vault - self._skull_mm - self._brain_gap_mm, np.abs(x) * self._head_mm - 0.8)
             brain -= self._fold_mm * np.abs(self._folds(part.points))
             part.fill_layers(brain, ((0, T.FETAL_CORTEX), (2, T.FETAL_BRAIN)), allowed)
             side = np.abs(x)
             for centre, radii, tissue in (
                 ((0.2, 0, -0.05), (0.24, 0.36, 0.24), T.FETAL_CORTEX),
-                ((0.27, -0.1, 0.16), (0.1, 0.52, 0.13), T.FETAL_FLUID),
+                (
+                    (0.27, -0.1, 0.16),
+                    np.multiply((0.1, 0.52, 0.13), self._ventricles ** np.array([1, 0.25, 1])),
+                    T.FETAL_FLUID,
+                ),
                 ((0.33, 0.8, -0.33), (0.17, 0.17, 0.17), T.FETAL_FLUID),
             ):
                 part.fill(
-                    allowed & (depth > 1) & (length(Ellipsoid(centre, radii).to_ball(np.stack([side, y, z]))) < 1),
+                    allowed
+                    & (depth > self._skull_mm + 2)
+                    & (length(Ellipsoid(centre, radii).to_ball(np.stack([side, y, z]))) < 1),
                     tissue,
                 )
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 from scipy import fft, ndimage
+from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from ..volume import Floats
@@ -76,7 +77,17 @@ class Texture:
 
     def __call__(self, points: Floats) -> Floats:
         i, j, k = apply(self._to_cells, points, self._offset).astype(np.int32) & (_TABLE_SIZE - 1)
-        return _noise_table().take((i * _TABLE_SIZE + j) * _TABLE_SIZE + k)
+        return self._table().take((i * _TABLE_SIZE + j) * _TABLE_SIZE + k)
+
+    def _table(self) -> Floats:
+        return _noise_table()
+
+
+class Cells(Texture):
+    """Packed cells, a wavelength wide: 0 in the middle of each, and 1 where two meet."""
+
+    def _table(self) -> Floats:
+        return _cell_table()
 
 
 class Tubes:
@@ -95,3 +106,13 @@ def _noise_table() -> Floats:
     white = np.random.default_rng(0).standard_normal((_TABLE_SIZE,) * 3, dtype=np.float32)
     table = fft.irfftn(ndimage.fourier_gaussian(fft.rfftn(white), _TABLE_SIGMA, n=_TABLE_SIZE))
     return ((table - table.mean()) / table.std()).astype(np.float32).ravel()
+
+
+@cache
+def _cell_table() -> Floats:
+    size, width = _TABLE_SIZE // 2, _TABLE_WAVELENGTH  # a smaller table, repeated, is quicker to make
+    corners = np.indices((size // width,) * 3).reshape(3, -1).T
+    centres = (corners + np.random.default_rng(0).uniform(0.1, 0.9, corners.shape)) * width
+    nearest, second = KDTree(centres, boxsize=size).query(np.indices((size,) * 3).reshape(3, -1).T, k=2)[0].T
+    table = 0.5 * nearest / second + 0.5 * np.minimum(nearest / (0.6 * width), 1.2)
+    return np.tile(table.astype(np.float32).reshape((size,) * 3), (2, 2, 2)).ravel()

@@ -17,7 +17,7 @@ class Mother:
         self._uterus = uterus
         wide, deep, tall = map(float, uterus.sac.radii + uterus.wall_mm) if uterus else (60, rng.uniform(35, 80), 70)
         self._half_width = max(rng.uniform(115, 160), wide + rng.uniform(12, 35))
-        self._spine_y = -0.85 * deep - rng.uniform(14, 34)
+        self._spine_y = (uterus.back_y if uterus else -0.9 * deep) - rng.uniform(12, 32)
         self._back_y = self._spine_y - rng.uniform(55, 75)
         self._front_y = min(deep + rng.uniform(0, 25), self._spine_y + rng.uniform(100, 160))
         self._floor_z = -tall - rng.uniform(15, 65)

@@ -5,26 +5,24 @@ from numpy.random import Generator
 
 from ..volume import Array, Floats
 from .canvas import Canvas, Ellipsoid
-from .fields import Texture, Tubes, Waves, apply, length, log_uniform, smooth_min, unit
+from .fields import Cells, Texture, Tubes, Waves, apply, length, log_uniform, smooth_min, unit
 from .tissues import Tissue
-from .traits import SITES
+from .traits import SITES, Traits
 
 
 class Placenta:
     """Either a sheet that lines the wall, or a cushion with a flatter fetal surface, grown to a given volume."""
 
-    def __init__(
-        self, rng: Generator, sac: Ellipsoid, share: float, site: str, two_lobes: bool, maturity: float
-    ) -> None:
-        self._sac = sac
-        pole = unit(np.multiply(SITES[site], (rng.choice([-1, 1]), 1, 1)) + rng.normal(0, 0.27, 3))
+    def __init__(self, rng: Generator, sac: Ellipsoid, share: float, traits: Traits) -> None:
+        self._sac, two_lobes, maturity = sac, traits.two_lobes, traits.maturity
+        pole = unit(np.multiply(SITES[traits.site], (rng.choice([-1, 1]), 1, 1)) + rng.normal(0, 0.27, 3))
         self._poles = [pole]
-        self._half_angle = np.radians(rng.uniform(60, 90) - 12 * maturity)
+        self._half_angle = np.radians(rng.uniform(58, 92) - 14 * maturity)
         if two_lobes:
             apart = rng.uniform(1.7, 2.8)
             self._poles.append(np.cos(apart) * pole + np.sin(apart) * unit(np.cross(pole, rng.normal(size=3))))
             self._half_angle *= 0.72
-        self._is_cushion = not two_lobes and rng.random() < 0.55 - 0.3 * maturity
+        self._is_cushion = not two_lobes and rng.random() < 0.5 - 0.25 * maturity
         self._hollow = rng.uniform(-0.25, 0.5)
         self._bluntness, self._taper = rng.uniform(1.6, 5), rng.uniform(0.45, 1.1)
         self._outline = Waves(rng, 2.2 * sac.reach, channels=2)
@@ -32,9 +30,12 @@ class Placenta:
         self._bumps, self._bump_mm = Waves(rng, rng.uniform(22, 55), count=12), rng.uniform(0.2, 1.3 + maturity)
         self._size = self._size_for(share, rng)
 
-        self._lobules = Texture(rng, rng.uniform(30, 60))
-        self._lobule_shade = rng.uniform(0, 0.05 + 0.3 * maturity)
-        self._septum_width = rng.uniform(0, 0.2) * (rng.random() < 0.15 + 0.7 * maturity)
+        self._lobules = Cells(rng, rng.uniform(20, 32 + 14 * maturity))
+        self._lobule_warp = Waves(rng, rng.uniform(25, 50), channels=3), rng.uniform(1, 4)
+        self._lobule_shade = rng.uniform(0.35, 0.9) if traits.lobulated else rng.uniform(0, 0.08 + 0.25 * maturity)
+        self._lobule_core = rng.uniform(0.4, 0.8)
+        self._fetal_side_shade = self._lobule_shade * rng.uniform(0, 0.9)  # blood is spent by the time it gets there
+        self._septum_width = rng.uniform(0, 0.14) * (rng.random() < 0.15 + 0.7 * maturity)
         self._patches = Texture(rng, log_uniform(rng, 14, 45))
         self._band_above = rng.uniform(2.5, 3.8) - 1.4 * maturity
         self._lake_below = -(rng.uniform(2.3, 3.9) - 0.9 * maturity)
@@ -71,12 +72,16 @@ class Placenta:
 
     def paint(self, canvas: Canvas, inside: Array, depth: Floats, wall_depth: Floats, footprint: Floats) -> None:
         """`footprint` is each point's place on the wall: lobules run through the whole thickness."""
-        lobules = np.abs(self._lobules(0.65 * footprint + 0.35 * canvas.points))
+        warp, warp_mm = self._lobule_warp
+        lobules = self._lobules(0.4 * footprint + 0.6 * canvas.points + warp_mm * warp(canvas.points))
         patches = self._patches(canvas.points)
         canvas.fill(inside, Tissue.PLACENTA)
-        shade = self._lobule_shade * (np.minimum(lobules, 1.6) - 0.8) + self._gradient * (wall_depth - 12)
+        rim = np.clip((lobules + 0.07 * patches - self._lobule_core) / 0.35 + 0.5, 0, 1)
+        towards_fetus = np.clip(wall_depth / (np.abs(wall_depth) + np.abs(depth) + 1), 0, 1)
+        shade = self._lobule_shade * (0.3 - rim) + self._gradient * (wall_depth - 12)
+        shade -= self._fetal_side_shade * (towards_fetus**2 - 0.2)
         np.copyto(canvas.shade, shade, where=inside)
-        septa = lobules < self._septum_width * (1 - wall_depth / 35 + 0.4 * patches)
+        septa = 1 - lobules < self._septum_width * (1 - wall_depth / 35 + 0.4 * patches)
         specks = self._specks(canvas.points) > self._speck_above
         canvas.fill(inside & (septa | specks | (patches > self._band_above)), Tissue.PLACENTAL_BAND)
         canvas.fill(inside & (patches < self._lake_below), Tissue.PLACENTAL_LAKE)

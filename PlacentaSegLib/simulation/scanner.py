@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 from numpy.random import Generator
-from scipy.spatial.transform import Rotation
 
-from ..volume import Array, Floats, Volume
+from ..volume import Floats, Volume
 from .artefacts import degrade
-from .fields import Waves, apply, random_turn
+from .contrast import CONTRASTS, Appearance
+from .fields import random_turn
+from .placement import Placement
+from .sections import SAMPLES, Sections, section
 from .subject import Subject
-from .tissues import CONTRASTS, Appearance
 from .traits import Traits
 
 # The directions of the first, second and slice axes.
@@ -20,10 +21,6 @@ PLANES = {
     "sagittal": ((0, -1, 0), (0, 0, -1), (1, 0, 0)),
     "coronal": ((-1, 0, 0), (0, 0, -1), (0, -1, 0)),
 }
-_TILE = 8
-_SLICES_AT_ONCE = 6
-# Samples of one voxel as (share of the thickness, pixel, pixel). The middle one gives the true label.
-_SAMPLES = np.array([(-1 / 3, -0.3, 0.3), (0, 0, 0), (1 / 3, 0.3, -0.3)])
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Protocol:
 
     plane: str
     contrast: str
-    """`t2` for single-shot T2, or `ssfp` for balanced SSFP."""
+    """`t2` for single-shot T2, `ssfp` for balanced SSFP, or `epi` for gradient-echo EPI."""
     pixel_mm: float
     slice_mm: float
     tilt_degrees: float
@@ -49,39 +46,24 @@ class Protocol:
     """Enough to cover the uterus, unless given."""
     offset_mm: tuple[float, float, float] = (0, 0, 0)
     """From the middle of the uterus to the middle of the stack, along the stack's axes."""
+    aimed_at_head: bool = False
+    """A short stack about the fetal head, instead of one through the whole uterus."""
+    most_voxels: int | None = None
+    """Slices are left off a stack that would be larger."""
 
     @classmethod
-    def random(cls, rng: Generator) -> "Protocol":
+    def random(cls, rng: Generator, contrast: str | None = None) -> "Protocol":
+        drawn = str(rng.choice(CONTRASTS, p=(0.5, 0.2, 0.3)))
+        epi = (contrast or drawn) == "epi"
         return cls(
             plane=str(rng.choice(list(PLANES), p=(0.45, 0.35, 0.2))),
-            contrast=str(rng.choice(CONTRASTS, p=(0.7, 0.3))),
-            pixel_mm=float(rng.uniform(1.1, 1.9)),
-            slice_mm=float(rng.uniform(2, 8)),
+            contrast=contrast or drawn,
+            pixel_mm=float(rng.uniform(2, 3.5) if epi else rng.uniform(1.1, 1.9)),
+            slice_mm=float(rng.uniform(2, 5 if epi else 8)),
             tilt_degrees=float(rng.choice([2, 20], p=(0.65, 0.35))),
             margin_mm=float(rng.uniform(15, 100)),
             motion_mm=float(rng.uniform(0, 1.5)),
         )
-
-
-class Placement:
-    """Where the person really was, against where the header says."""
-
-    def __init__(self, rng: Generator, subject: Subject, deformation_mm: float) -> None:
-        self._unroll = Rotation.from_euler("z", subject.roll_degrees, degrees=True).as_matrix()
-        self._waves, self._size = Waves(rng, 350, channels=3), deformation_mm / 3**0.5
-        self._shift = rng.normal(0, self._size, 3)
-
-    def anatomical(self, world: Floats) -> Floats:
-        """The person's own coordinates of world points, both (3, ...). They name the same tissue in every view."""
-        points = apply(self._unroll, world, self._shift)
-        return points + self._size * self._waves(points) if self._size else points
-
-    def half_extent(self, radii: Floats, directions: Floats) -> Floats:
-        """Half the width, along each of three world directions, of an ellipsoid in her frame."""
-        return np.linalg.norm(radii[:, None] * (self._unroll @ directions), axis=0)
-
-    def roughly_in_world(self, point: Floats) -> Floats:
-        return self._unroll.T @ point
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +73,8 @@ class SimulatedScan:
     image: Volume
     labels: Volume
     """The truth on each slice as acquired: 1 placenta, 2 the rest of the cavity."""
+    structures: Volume
+    """The same, with 3 for the fetus and 4 for the amniotic fluid."""
     tissues: Volume
     """Each voxel's `Tissue`."""
     traits: Traits
@@ -106,12 +90,31 @@ def simulate(seed: int, *, view: int = 0, **options: Any) -> SimulatedScan:
     The same seed and traits with another `view` number give another stack of the same person.
     """
     traits = {field.name: options.pop(field.name) for field in fields(Traits) if field.name in options}
-    protocol = replace(Protocol.random(np.random.default_rng([seed, 1, view])), **options)
+    protocol = replace(Protocol.random(np.random.default_rng([seed, 1, view]), options.get("contrast")), **options)
     return scan(Subject(seed, **traits), protocol, view)
 
 
 def scan(subject: Subject, protocol: Protocol, view: int = 0) -> SimulatedScan:
     rng = np.random.default_rng([subject.seed, 2, view])
+    grid, sections, shifts, placement = take_sections(subject, protocol, view, rng)
+    signal = Appearance(np.random.default_rng([subject.seed, 3]), protocol.contrast, subject.traits).signal(sections)
+    image = degrade(signal, sections, protocol.pixel_mm, protocol.contrast, rng)
+    return SimulatedScan(
+        grid.with_array(np.rint(np.minimum(image.T * 800, 32767)).astype(np.int16)),
+        grid.with_array(sections.labels.T),
+        grid.with_array(sections.structures.T),
+        grid.with_array(sections.middle_tissue.T),
+        subject.traits,
+        protocol,
+        shifts,
+        placement,
+    )
+
+
+def take_sections(
+    subject: Subject, protocol: Protocol, view: int, rng: Generator
+) -> tuple[Volume, Sections, Floats, Placement]:
+    """The stack's grid, the tissues on it, each slice's shift in mm, and how the person lay."""
     placement = Placement(rng, subject, protocol.deformation_mm)
     grid = _plan_grid(rng, subject, protocol, placement)
     width, height, count = grid.shape
@@ -120,64 +123,32 @@ def scan(subject: Subject, protocol: Protocol, view: int = 0) -> SimulatedScan:
         0.8 * rng.normal(size=(count, 2)) + 0.6 * rng.normal(size=(2, 2))[np.arange(count) % 2]
     )
     shifts -= shifts.mean(axis=0)
-    appearance = Appearance(np.random.default_rng([subject.seed, 3]), protocol.contrast, subject.traits)
-
-    rows, columns = -(-height // _TILE) * _TILE, -(-width // _TILE) * _TILE
-    v, u = np.indices((rows, columns), np.float32)
-    in_plane = apply(grid.affine[:3, :2], np.stack([_tiled(u), _tiled(v)]))
     depth_share = (protocol.thickness_mm or protocol.slice_mm) / protocol.slice_mm
     starts = np.column_stack([shifts / protocol.pixel_mm, np.arange(count)])
-    starts = grid.to_world(starts[:, None] + _SAMPLES[:, [1, 2, 0]] * (1, 1, depth_share)).astype(np.float32)
-
-    signals, labels, tissues, places = [], [], [], []
-    for first in range(0, count, _SLICES_AT_ONCE):
-        origins = starts[first : first + _SLICES_AT_ONCE].reshape(-1, 3).T
-        points = placement.anatomical((in_plane[:, None] + origins[:, :, None, None]).reshape(3, -1, _TILE**2))
-        canvas, truth = subject.paint(points, np.random.default_rng([subject.seed, 4, view]))
-        signal, body = np.zeros_like(canvas.shade), np.flatnonzero(canvas.tissue.any(axis=1))
-        signal[body] = appearance.signal(points.take(body, axis=1), canvas.tissue[body], canvas.shade[body])
-        signals.append(_untiled(signal, rows, columns).mean(axis=-3))
-        labels.append(_untiled(truth, rows, columns)[:, 1])
-        tissues.append(_untiled(canvas.tissue, rows, columns)[:, 1])
-        places.append(_untiled(points, rows, columns)[:, :, 1])
-
-    image = degrade(np.concatenate(signals), np.concatenate(places, axis=1), protocol.pixel_mm, protocol.contrast, rng)
-    return SimulatedScan(
-        grid.with_array(np.rint(image[:, :height, :width].T * 800).astype(np.int16)),
-        grid.with_array(np.concatenate(labels)[:, :height, :width].T),
-        grid.with_array(np.concatenate(tissues)[:, :height, :width].T),
-        subject.traits,
-        protocol,
-        shifts,
-        placement,
-    )
+    starts = grid.to_world(starts[:, None] + SAMPLES * (1, 1, depth_share))
+    return grid, section(subject, placement, grid.affine[:3, :2], starts, (height, width), view), shifts, placement
 
 
 def _plan_grid(rng: Generator, subject: Subject, protocol: Protocol, placement: Placement) -> Volume:
     directions = random_turn(rng, protocol.tilt_degrees) @ np.array(PLANES[protocol.plane], float).T
     spacing = np.array([protocol.pixel_mm, protocol.pixel_mm, protocol.slice_mm])
     if subject.uterus:
-        middle, radii = np.zeros(3), 1.15 * subject.uterus.sac.radii + 12
+        outline = directions.T @ placement.roughly_in_world(subject.uterus.outline)
+        low, high = outline.min(axis=1), outline.max(axis=1)
+        middle, half_extent = directions @ (low + high) / 2, (high - low) / 2 + 10
     else:
         low, high = subject.mother.extent
-        middle, radii = (
-            low + (high - low) * np.array([*rng.uniform(0.4, 0.6, 2), rng.beta(0.9, 0.65) * 0.9]),
-            np.full(3, 100.0),
-        )
-    half_extent = placement.half_extent(radii, directions) + np.array([protocol.margin_mm] * 2 + [protocol.slice_mm])
+        place = np.array([*rng.uniform(0.4, 0.6, 2), rng.beta(0.9, 0.65) * 0.9])
+        middle, half_extent = placement.roughly_in_world(low + (high - low) * place), np.full(3, 100.0)
+    half_extent += np.array([protocol.margin_mm] * 2 + [protocol.slice_mm])
+    if protocol.aimed_at_head and subject.uterus:
+        middle, half_extent[2] = placement.roughly_in_world(subject.uterus.head_centre), rng.uniform(35, 65)
     shape = np.array(protocol.shape or np.ceil(2 * half_extent / spacing), int)
+    centre = np.array(protocol.offset_mm, float)
+    if protocol.most_voxels and (surplus := shape[2] - max(protocol.most_voxels // (shape[0] * shape[1]), 1)) > 0:
+        shape[2] -= surplus
+        centre[2] += rng.uniform(-0.5, 0.5) * surplus * protocol.slice_mm
     affine = np.eye(4)
     affine[:3, :3] = directions * spacing
-    affine[:3, 3] = placement.roughly_in_world(middle) + directions @ (protocol.offset_mm - spacing * (shape - 1) / 2)
+    affine[:3, 3] = middle + directions @ (centre - spacing * (shape - 1) / 2)
     return Volume(np.broadcast_to(np.uint8(0), tuple(shape)), affine)
-
-
-def _tiled(plane: Array) -> Array:
-    return plane.reshape(-1, _TILE, plane.shape[1] // _TILE, _TILE).swapaxes(1, 2).reshape(-1, _TILE**2)
-
-
-def _untiled(tiles: Array, rows: int, columns: int) -> Array:
-    """(..., tiles, points) to (..., slice, sample, row, column)."""
-    lead = tiles.shape[:-2]
-    blocks = tiles.reshape(*lead, -1, rows // _TILE, columns // _TILE, _TILE, _TILE)
-    return blocks.swapaxes(-3, -2).reshape(*lead, -1, len(_SAMPLES), rows, columns)

@@ -26,12 +26,16 @@ class Traits:
     bright_wall: bool
     fibroids: bool
     on_her_side: bool
+    folded: bool
+    """The uterus is flattened, and folds round the spine."""
+    lobulated: bool
+    """The placenta is dark, but for the middle of each cotyledon."""
 
     @classmethod
     def random(cls, rng: Generator) -> "Traits":
         return cls(
             pregnant=True,
-            weeks=float(rng.uniform(16, 40)),
+            weeks=min(max(rng.triangular(12, 32, 44), 16.0), 40.0),
             site=str(rng.choice(list(SITES), p=(0.28, 0.26, 0.14, 0.12, 0.2))),
             two_lobes=rng.random() < 0.1,
             twins=rng.random() < 0.08,
@@ -39,6 +43,8 @@ class Traits:
             bright_wall=rng.random() < 0.36,
             fibroids=rng.random() < 0.18,
             on_her_side=rng.random() < 0.25,
+            folded=rng.random() < 0.3,
+            lobulated=rng.random() < 0.25,
         )
 
     @property

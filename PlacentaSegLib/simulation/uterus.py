@@ -30,29 +30,45 @@ class Uterus:
         placenta_ml *= log_uniform(rng, 0.65, 1.5) * fetuses**0.7
         cavity_ml = placenta_ml + (fetus_ml + fluid_ml * log_uniform(rng, 0.2, 1.7)) * fetuses**0.85
         shape = np.array([rng.uniform(0.9, 1.35), rng.uniform(0.42 + 0.25 * maturity, 1), rng.uniform(1.05, 1.5)])
+        if traits.folded:
+            shape *= (rng.uniform(1, 1.25), rng.uniform(0.68, 0.95), 1)
         self.sac = Ellipsoid((0, 0, 0), shape * np.cbrt(cavity_ml * 750 / np.pi / shape.prod()))
-        self._pear, self._drape = rng.uniform(-0.05, 0.28), rng.uniform(-0.05, 0.35)
+        self._pear, self._drape = rng.uniform(-0.08, 0.36), rng.uniform(-0.05, 0.35)
         self._spine_dent = rng.uniform(0, 0.5)
+        if traits.folded:
+            self._drape, self._spine_dent = rng.uniform(0.3, 1.0), rng.uniform(0.2, 0.7)
+        self._arch, self._lean = rng.uniform(-0.1, 0.5), rng.normal((0, 0.12), 0.15).tolist()
+        self._hug_mm = rng.uniform(8, 14 + 16 * maturity)
         self._warp, self._warp_mm = (
             Waves(rng, 2.2 * self.sac.reach, channels=3),
-            rng.uniform(0.02, 0.08) * self.sac.reach,
+            rng.uniform(0.02, 0.1) * self.sac.reach,
         )
-        self._placenta = Placenta(rng, self.sac, placenta_ml / cavity_ml, traits.site, traits.two_lobes, maturity)
+        self._placenta = Placenta(rng, self.sac, placenta_ml / cavity_ml, traits)
 
         self._wall = Wall(rng, traits)
         self.wall_mm = self._wall.thickness_mm
         self._contractions = [
-            self._on_wall(rng, 0.55, 1.3, 0.2, 0.5) for _ in range(rng.poisson(0.95 - 0.8 * maturity))
+            self._on_wall(rng, 0.55, 1.4, 0.18, 0.45) for _ in range(rng.poisson(0.9 - 0.55 * maturity))
         ]
         self._fibroids = [self._fibroid(rng) for _ in range(rng.integers(1, 4) * traits.fibroids)]
-        self._swirls, self._swirl_shade = Waves(rng, rng.uniform(35, 80), count=12), max(rng.normal(0.05, 0.3), 0)
+        self._swirls, self._swirl_shade = Waves(rng, rng.uniform(35, 120), count=12), max(rng.normal(0.1, 0.35), 0)
+        self._still_below = rng.uniform(-0.8, 0.8)
 
         self._fetal_warp = Waves(rng, rng.uniform(45, 80), channels=3)
         self._fetuses: list[Fetus] = []
         for _ in range(fetuses):
             self._fetuses.append(Fetus(rng, traits.weeks, self.sac, self._free_depth))
         self._membrane = unit(self._fetuses[0].trunk.centre - self._fetuses[1].trunk.centre) if traits.twins else None
-        self.cervix_top = np.array([0, -0.15 * self.sac.radii[1], -0.9 * self.sac.radii[2]])
+        self.cervix_top = self._bent(np.array([[0], [-0.15], [-0.9]]))[:, 0]
+        self.back_y = float(self._bent(np.array([[0, 0], [-0.95, -0.95], [0, 0.3]]))[1].min()) - self.wall_mm
+        """Where it rests on the spine."""
+        self.head_centre = self._fetuses[0].head.centre
+        around = rng.normal(size=(3, 200))
+        firm = [solid for fetus in self._fetuses for solid in (fetus.head, fetus.trunk)]
+        self.outline = np.hstack(
+            [self._bent(around / length(around)), *(s.from_ball(0.9 * around / length(around)) for s in firm)]
+        )
+        """Points (3, n) on the cavity's surface, for planning a stack."""
         self._cervix = Capsule(self.cervix_top, self.cervix_top + rng.normal((0, -18, -38), 6), rng.uniform(14, 21))
 
     def outer_depth(self, points: Floats) -> Floats:
@@ -82,7 +98,7 @@ class Uterus:
         placenta_depth = self._placenta.depth(straight, dented)
         bed = np.clip(placenta_depth / 12 + 0.5, 0, 1)
         # The fetus stretches the wall where no placenta lies between them.
-        pressing = np.minimum(fetal_depth + 0.5 - 30 * bed, dented + 14)
+        pressing = np.minimum(fetal_depth + 0.5 - 30 * bed, dented + self._hug_mm)
         cavity_depth = smooth_max(dented, pressing, 8)
 
         outer_depth = np.maximum(cavity_depth, sac_depth) + self._wall.thickness_at(points, bed)
@@ -94,8 +110,8 @@ class Uterus:
         canvas.fill_layers(fibroid, ((0, T.WALL_LINE), (1.5, T.FIBROID)), in_wall)
 
         canvas.fill(in_cavity, T.AMNIOTIC_FLUID)
-        flow = np.clip(self._swirls(points) - 0.5, 0, 2) * np.clip(cavity_depth / 10, 0, 1)
-        np.copyto(canvas.shade, -self._swirl_shade * flow * (fetal_depth < 0), where=in_cavity)
+        flow = np.clip(self._swirls(points) - self._still_below, 0, 1.7) * np.clip(cavity_depth / 7, 0, 1)
+        np.copyto(canvas.shade, 0, where=in_cavity)
         placenta_depth = np.minimum(placenta_depth, np.maximum(-fetal_depth - 0.5, 10 - cavity_depth))
         in_placenta = in_cavity & (placenta_depth > 0)
         free = in_cavity & ~in_placenta
@@ -104,6 +120,7 @@ class Uterus:
         canvas.fill(free & (bed > 0.1) & self._placenta.surface_vessels(points, placenta_depth), T.CORD_VESSEL)
         for fetus in self._fetuses:
             fetus.paint(fetal, free, rng)
+        np.copyto(canvas.shade, -self._swirl_shade * flow, where=canvas.tissue == T.AMNIOTIC_FLUID)  # flow voids
         self._placenta.paint(canvas, in_placenta, placenta_depth, cavity_depth, footprint)
         return (free * CAVITY + in_placenta * PLACENTA).astype(np.uint8)
 
@@ -114,7 +131,15 @@ class Uterus:
         widening = 1 + self._pear * np.clip(z / tall, -1.2, 1.2)
         across = np.minimum(np.square(x / wide), 2)
         dent = self._spine_dent * np.exp(-8 * across) * np.clip(-y / deep, 0, 1.3)
-        return np.stack([x / widening, y / widening + deep * (self._drape * (across - 0.25) - dent), z])
+        bend = self._drape * (across - 0.25) - dent + self._arch * (np.minimum(np.square(z / tall), 2) - 0.25)
+        return np.stack([x / widening - self._lean[0] * z, y / widening + deep * bend - self._lean[1] * z, z])
+
+    def _bent(self, ball: Floats) -> Floats:
+        """Where points of the unit ball lie in the real uterus."""
+        straight = points = self.sac.from_ball(ball)
+        for _ in range(16):
+            points = points + 0.4 * (straight - self._straightened(points))
+        return points
 
     def _free_depth(self, points: Floats) -> Floats:
         straight = self._straightened(points)

@@ -14,9 +14,9 @@ class Wall:
     """`bed` runs from 0 on the free wall to 1 behind the placenta, where the wall is brighter and full of vessels."""
 
     def __init__(self, rng: Generator, traits: Traits) -> None:
-        stretching = 1 - 0.6 * traits.maturity
+        stretching = 1 - rng.uniform(0.15, 0.65) * traits.maturity
         self.thickness_mm = (rng.uniform(8, 16) if traits.thick_wall else rng.uniform(3, 8)) * stretching
-        self._bed_mm = (rng.uniform(7, 15) if traits.thick_wall else rng.uniform(3.5, 11)) * stretching
+        self._bed_mm = (rng.uniform(7, 17) if traits.thick_wall else rng.uniform(3.5, 11)) * stretching
         self._thickness, self._unevenness = Waves(rng, 150), rng.uniform(0.1, 0.45)
         self._regions = Waves(rng, 90, channels=2)
         self._layers, self._layer_shade = Texture(rng, rng.uniform(12, 30)), rng.uniform(0.03, 0.22)
@@ -25,7 +25,7 @@ class Wall:
         self._vein_above = rng.uniform(0.7, 3)
         self._bed_line_mm = rng.uniform(0.1, 1.1) if rng.random() < 0.6 else rng.uniform(1, 2.2)
         self._free_line_mm, self._outer_line_mm = np.maximum(rng.uniform(-1.5, 2, 2), 0).tolist()
-        self._contraction_shade, self._contraction_smoothness = rng.uniform(-0.7, -0.05), rng.uniform(0.2, 1)
+        self._contraction_shade, self._contraction_smoothness = rng.uniform(-0.6, -0.03), rng.uniform(0.2, 1)
 
     def thickness_at(self, points: Floats, bed: Floats) -> Floats:
         usual = self.thickness_mm + (self._bed_mm - self.thickness_mm) * bed

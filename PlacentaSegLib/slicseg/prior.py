@@ -14,7 +14,6 @@ SUREST = 0.95  # a prior is never taken as surer than this
 NETWORK_WEIGHT = 0.5
 NETWORK_FLOOR = 0.15  # the network misses thin edges, so its "no" counts for less than its "yes"
 PRIOR_WEIGHT = 0.7
-REVISION_LEAN = 0.3  # log-odds; without it, revising loses more at thin edges than it gains elsewhere
 LEAST_TRUST = 0.25
 CLEAR_MM = 10
 
@@ -41,12 +40,17 @@ def log_odds(probability: Floats) -> Floats:
     return np.nan_to_num(special.logit(np.clip(probability, 1 - SUREST, SUREST)))
 
 
-def weighted(probability: Floats, plausible: bool, scribbles: Labels) -> WeightedPrior:
-    """The network counts as far as it agrees with the scribbles, which it has not seen."""
+def agreement_with(scribbles: Labels, probability: Floats) -> float:
+    """From 0, where a probability misses the placenta strokes or covers the background ones, to 1."""
     inside, outside = (probability[scribbles == value] for value in (PLACENTA, BACKGROUND_SCRIBBLE))
     found = np.interp(inside.mean(), (0.4, 0.85), (0, 1)) if inside.size else 1.0
     avoided = np.interp(outside.mean(), (0.08, 0.35), (1, 0)) if outside.size else 1.0
-    trust = float(found * avoided * (1 if plausible else 0.5))
+    return float(found * avoided)
+
+
+def weighted(probability: Floats, plausible: bool, scribbles: Labels) -> WeightedPrior:
+    """The network counts as far as it agrees with the scribbles, which it has not seen."""
+    trust = agreement_with(scribbles, probability) * (1 if plausible else 0.5)
     if trust < LEAST_TRUST:
         return WeightedPrior(np.zeros_like(probability), 0.0)
     if not plausible:  # then its other islands are not taken for lobes

@@ -1,4 +1,4 @@
-"""What the user should be told about a result, and where to look first."""
+"""What the user should be told about a result."""
 
 import numpy as np
 
@@ -11,7 +11,6 @@ from .prior import WeightedPrior
 
 DOUBTFUL_SHARE = 0.2
 AGREEING_DICE = 0.7
-MOST_SLICES = 5
 
 GUIDE_IGNORED = Notice(
     "guide_ignored",
@@ -23,17 +22,6 @@ GUIDE_IGNORED = Notice(
 def doubt_by_slice(probability: Floats) -> Floats:
     """The number of pixels that each slice is expected to have wrong."""
     return np.minimum(probability, 1 - probability).sum(axis=(1, 2))
-
-
-def slices_to_review(probability: Floats) -> list[int]:
-    """The slices with the most doubt, or an area unlike their neighbours', worst first. No two are adjacent."""
-    areas = (probability > 0.5).sum(axis=(1, 2))
-    scores = doubt_by_slice(probability) + np.abs(np.diff(np.pad(areas, 1, "edge"), 2)) / 2
-    chosen: list[int] = []
-    for index in np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0.1 * areas.max())]:
-        if all(abs(index - other) > 1 for other in chosen):
-            chosen.append(int(index))
-    return chosen[:MOST_SLICES]
 
 
 def require_no_flood(result: Segmentation) -> None:

@@ -22,7 +22,7 @@ from .paper import PaperStrategy
 from .parameters import PRESETS, Parameters
 from .prior import Prior, WeightedPrior
 from .propagation import propagate
-from .quality import require_no_flood, slices_to_review, warnings_for
+from .quality import require_no_flood, warnings_for
 from .strategy import Strategy
 from .sweep import Sweep
 
@@ -88,16 +88,6 @@ class SlicSeg:
         sweep.scribbles = np.where(sweep.scribbles > 0, sweep.scribbles, priors.scribbles_from(odds, sweep.spacing))
         return self._segment(prepared, sweep, strokes, None, prior, progress)
 
-    def revise(self, found: Segmentation, progress: Progress = silent) -> Segmentation:
-        """Another method's result with a new placenta: from strokes in its surest part, and the rest as a prior."""
-        assert found.probability
-        strokes, prepared = Strokes.none(found.slice_axis), self._prepare(found.slice_axis)
-        sweep, odds = self._sweep(prepared, strokes), priors.log_odds(prepared.working(found.probability.array))
-        sweep.prior += priors.PRIOR_WEIGHT * (odds + priors.REVISION_LEAN)
-        sweep.scribbles = priors.scribbles_from(odds, sweep.spacing)
-        start = replace(found, bounds=None)  # so that bounds only cut, and never change what lies between them
-        return replace(self._followed(prepared, sweep, strokes, start, progress), bounds=found.bounds)
-
     def correct(self, previous: Segmentation, strokes: Strokes, progress: Progress = silent) -> Segmentation:
         """Change `previous` where the strokes disagree with it, and on the neighbouring slices. The rest stays."""
         if not previous.labels.same_grid(self.image):
@@ -140,11 +130,7 @@ class SlicSeg:
         result = self._followed(prepared, sweep, strokes, result, progress)
         require_no_flood(result)
         progress(1.0, "Done")
-        return replace(
-            result,
-            warnings=warnings_for(sweep.probability, weighted) + result.warnings,
-            review_slices=_review_slices(prepared, sweep, slices),
-        )
+        return replace(result, warnings=warnings_for(sweep.probability, weighted) + result.warnings)
 
     def _followed(
         self, prepared: _Prepared, sweep: Sweep, strokes: Strokes, result: Segmentation, progress: Progress
@@ -179,7 +165,6 @@ class SlicSeg:
         return Segmentation(
             self.image.with_array(np.broadcast_to(np.uint8(0), self.image.shape)),
             workspace.order.slice_axis,
-            has_cavity=False,
             provenance={"method": "slicseg", "parameters": asdict(self.parameters)},
         )
 
@@ -199,14 +184,7 @@ def _with_prior(result: Segmentation, prior: Prior, trust: float) -> Segmentatio
     found = prior.segmentation
     provenance = {**result.provenance, **found.provenance, "guide_trust": round(trust, 2)}
     result = replace(result, provenance=provenance, warnings=found.warnings)
-    return replace(result, labels=found.labels, has_cavity=True) if trust and prior.plausible else result
-
-
-def _review_slices(prepared: _Prepared, sweep: Sweep, slices: tuple[int, int] | None) -> tuple[int, ...]:
-    order = prepared.workspace.order
-    allowed = order.stack_range(slices)
-    doubtful = slices_to_review(sweep.probability[allowed.start : allowed.stop])
-    return tuple(order.renumber(allowed[index]) for index in doubtful)
+    return replace(result, labels=found.labels, structures=found.structures) if trust and prior.plausible else result
 
 
 def _widened(workspace: Workspace, slices: tuple[int, int] | None) -> range:

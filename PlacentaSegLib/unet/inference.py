@@ -1,79 +1,133 @@
-"""Class probabilities of a whole stack, from overlapping blocks of slices."""
+"""Class probabilities of a whole stack: one pass finds the uterus, and further ones look at it alone."""
 
 from collections.abc import Callable
-from functools import partial
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch.nn import functional
+from scipy import ndimage
 
-from ..progress import Progress, silent
-from ..volume import Array, Floats, Mask, bounding_box
+from ..progress import Progress, part, silent
+from ..segmentation import PLACENTA
+from ..volume import Array, Floats, Labels, Mask, bounding_box
 from .config import Blocks, ModelConfig
-from .network import CLASSES, UNet
+from .preprocessing import network_input, white_of
 
-View = Callable[[torch.Tensor], torch.Tensor]
+Engine = Callable[[Floats], Floats]
+"""One block (channel, slice, row, column) to its probabilities (class, slice, row, column)."""
 
-_CONTEXT_PIXELS = 22  # with fewer, the edge of the box changes the result
-_FAINT = 1e-6  # the first pass shows through only where a later one does not look
+_MARGIN_MM = np.array([16, 22, 22])
+_SMALLEST_BODY = 0.1  # of the largest; smaller finds do not widen the box
 
 
-def block_indices(count: int, step: int, blocks: Blocks) -> Array:
-    """The slices of each block, shape (block, slice). A run of slices too short for a block repeats its last."""
+class Orientation(NamedTuple):
+    """One way of showing a block to the network, for test-time augmentation."""
+
+    flips: tuple[int, ...] = ()
+    transposed: bool = False
+
+    def applied(self, block: Array) -> Array:
+        return np.flip(block.swapaxes(-1, -2) if self.transposed else block, self.flips)
+
+    def undone(self, block: Array) -> Array:
+        block = np.flip(block, self.flips)
+        return block.swapaxes(-1, -2) if self.transposed else block
+
+
+@dataclass(frozen=True, eq=False)
+class Passes:
+    box: tuple[slice, ...]
+    """Beyond it, all is background."""
+    probabilities: Floats
+    """(pass, class, slice, row, column) in the box."""
+
+
+def orientations(blocks: Blocks) -> list[Orientation]:
+    if blocks.turn:
+        return [Orientation(), Orientation((-1, -2, -3)), Orientation((-1,), True), Orientation((-2, -3), True)]
+    return [Orientation(), Orientation((-1,))][: 1 + blocks.mirror]
+
+
+def block_indices(count: int, step: int, blocks: Blocks) -> list[Array]:
+    """The slices of each block. A run of slices too short for a block repeats its last."""
+    lanes = [np.arange(first, count, step) for first in range(min(step, count))]
+    if blocks.slices is None:
+        return lanes
     rows = []
-    for lane in (np.arange(first, count, step) for first in range(min(step, count))):
+    for lane in lanes:
         last = max(len(lane) - blocks.slices, 0)
         for start in sorted({*range(0, last, blocks.stride), last}):
             rows.append(lane[np.minimum(start + np.arange(blocks.slices), len(lane) - 1)])
-    return np.array(rows)
+    return rows
 
 
-def views_of(blocks: Blocks) -> list[tuple[View, View]]:
-    """For each pass, the change to the network's input and the one that undoes it on its output."""
-    views: list[tuple[View, View]] = [(torch.detach, torch.detach)]
-    if blocks.mirror:
-        views.append((partial(torch.flip, dims=(-1,)),) * 2)
-    if blocks.turn:
-        views.append((partial(torch.rot90, k=1, dims=(-2, -1)), partial(torch.rot90, k=-1, dims=(-2, -1))))
-    return views
-
-
-@torch.inference_mode()
 def predict(
-    network: UNet, config: ModelConfig, image: Floats, step: int, batch: int = 1, progress: Progress = silent
-) -> Floats:
-    """Probabilities (pass, class, slice, row, column) of a prepared image.
-
-    Further passes see it mirrored or turned, and only around what the first has found.
-    """
-    count, rows, columns = image.shape
-    weight, multiple = next(network.parameters()), config.architecture.size_multiple
-    padded = functional.pad(torch.tensor(image), (0, -columns % multiple, 0, -rows % multiple)).to(weight)
-    shares, indices = config.blocks.weights, block_indices(count, step, config.blocks)
-    views = views_of(config.blocks)
-    totals = torch.zeros((len(views), CLASSES, *padded.shape), device=weight.device)
-    box: tuple[slice, ...] = (slice(None),) * 2
-    for number, (total, (there, back)) in enumerate(zip(totals, views, strict=True)):
-        for first in range(0, len(indices), batch):
-            progress((number + first / len(indices)) / len(views), "Running the network")
-            chosen = indices[first : first + batch]
-            logits = back(network(there(padded[:, *box][torch.from_numpy(chosen)][:, None])))
-            for block, members in zip(logits.float().softmax(dim=1), chosen.tolist(), strict=True):
-                for position, member in enumerate(members):
-                    total[:, member, *box].add_(block[:, position], alpha=shares[position])
-        if number == 0:
-            totals[1:] = total * _FAINT
-            indices, box = _focus((total[0] < total[1:].sum(dim=0)).cpu().numpy(), indices, multiple)
-    totals = totals[..., :rows, :columns]
-    return (totals / totals.sum(dim=1, keepdim=True)).cpu().numpy()
-
-
-def _focus(found: Mask, indices: Array, multiple: int) -> tuple[Array, tuple[slice, ...]]:
-    """The blocks, and the box in them, that are worth further passes. The box keeps in step with the pooling."""
+    engine: Engine,
+    config: ModelConfig,
+    image: Floats,
+    spacing: Floats,
+    scribbles: Labels | None = None,
+    progress: Progress = silent,
+) -> Passes | None:
+    """The passes over a prepared image, or None if it shows nothing to look at."""
+    step, multiple = config.preprocessing.slice_step(spacing[0]), config.architecture.size_multiple
+    channels, lane = config.architecture.channels, slice(min(step // 2, len(image) - 1), None, step)
+    marks = None if scribbles is None else ndimage.maximum_filter1d(scribbles, step, axis=0)[lane]
+    overview = network_input(image[lane], channels, spacing * (step, 1, 1), marks)
+    found = _run(engine, config, overview, 1, Orientation(), part(progress, 0, 0.3))[0] < 0.5
+    if marks is not None:
+        found |= marks == PLACENTA
     if not found.any():
-        return indices[:0], (slice(0),) * 2
-    slices, *box = bounding_box(found, (1, _CONTEXT_PIXELS, _CONTEXT_PIXELS))
-    wanted = ((indices >= slices.start) & (indices < slices.stop)).any(axis=1)
-    return indices[wanted], tuple(
-        slice(side.start // multiple * multiple, -(-side.stop // multiple) * multiple) for side in box
+        return None
+    found = _large_bodies(found)
+    if config.preprocessing.window_on_uterus:
+        image = image / white_of(image[lane], found)
+    slices, *sides = bounding_box(found, _MARGIN_MM / spacing / (step, 1, 1))
+    box = (
+        slice(slices.start * step, len(image) if slices.stop == len(found) else slices.stop * step),
+        *(_rounded_up(side, size, multiple) for side, size in zip(sides, image.shape[1:], strict=True)),
     )
+    inputs = network_input(image[box], channels, spacing, None if scribbles is None else scribbles[box])
+    views = orientations(config.blocks)
+    steps = np.linspace(0.3, 1, len(views) + 1)
+    return Passes(
+        box,
+        np.stack(
+            [
+                _run(engine, config, inputs, step, view, part(progress, *steps[n : n + 2]))
+                for n, view in enumerate(views)
+            ]
+        ),
+    )
+
+
+def _run(
+    engine: Engine, config: ModelConfig, inputs: Floats, step: int, orientation: Orientation, progress: Progress
+) -> Floats:
+    _, count, rows, columns = inputs.shape
+    multiple = config.architecture.size_multiple
+    padded = np.pad(inputs, ((0, 0), (0, 0), (0, -rows % multiple), (0, -columns % multiple)))
+    total = np.zeros((1 + len(config.architecture.structures), count, rows, columns), np.float32)
+    weight, indices = np.zeros(count, np.float32), block_indices(count, step, config.blocks)
+    for number, members in enumerate(indices):
+        progress(number / len(indices), "Running the network")
+        block = orientation.undone(engine(np.ascontiguousarray(orientation.applied(padded[:, members]))))
+        for position, (member, share) in enumerate(zip(members, config.blocks.weights(len(members)), strict=True)):
+            total[:, member] += share * block[:, position, :rows, :columns]
+            weight[member] += share
+    total /= weight[:, None, None]
+    return total
+
+
+def _large_bodies(found: Mask) -> Mask:
+    bodies, _ = ndimage.label(found)
+    sizes = np.bincount(bodies.ravel())
+    sizes[0] = 0
+    return (sizes >= _SMALLEST_BODY * sizes.max())[bodies]
+
+
+def _rounded_up(side: slice, size: int, multiple: int) -> slice:
+    """The side, widened to a length that the network can pool, as far as the image goes."""
+    length = min(-(-(side.stop - side.start) // multiple) * multiple, size)
+    start = min(max((side.start + side.stop - length) // 2, 0), size - length)
+    return slice(start, start + length)

@@ -1,55 +1,109 @@
-"""A model kept ready on a device."""
+"""A model kept ready on a device. PyTorch is imported only for a GPU, or for a model file without an ONNX graph."""
 
-from functools import lru_cache
+import shutil
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
-import torch
-
+from ..errors import InputError
 from ..progress import Progress
 from ..segmentation import Notice
-from ..volume import Volume
-from .devices import choose_device, fast_precision
-from .inference import predict
-from .model_file import SHIPPED, load_model
-from .prediction import Prediction
-from .preprocessing import prepare
+from ..volume import Floats, Labels
+from .inference import Engine, Passes, predict
+from .model_file import SHIPPED, read_model
 
-_GPU_BATCH = 16
+_GPU_FAILED = "The GPU {}, so the network ran on the CPU."
+
+
+def require_torch(purpose: str) -> None:
+    try:
+        import torch  # noqa: F401
+    except (ImportError, OSError, RuntimeError) as error:
+        raise InputError(
+            f"{purpose} needs PyTorch, which is missing or broken ({error}). Install it with 'pip install torch'."
+        ) from error
 
 
 class Runner:
-    def __init__(self, path: Path, device: torch.device) -> None:
-        self._model, self._device = load_model(path), device
-        self.config = self._model.config
-        self._name = "shipped" if path == SHIPPED else path.name
-        self._networks = lru_cache(lambda on: self._model.network.for_inference().to(on, fast_precision(on)))
+    def __init__(self, path: Path, device: str) -> None:
+        self._stored, self._asked = read_model(path), device
+        self.config = self._stored.config
+        self._name = f"{'shipped' if path == SHIPPED else path.name} ({self._stored.checksum[:12]})"
+        self._device, self._warnings = _chosen(device), tuple[Notice, ...]()
+        if self._device == "cpu":
+            _ = self._on_cpu
 
-    def run(self, stack: Volume, progress: Progress) -> Prediction:
-        config = self.config
-        image, step = prepare(stack, config.preprocessing), config.preprocessing.slice_step(stack.spacing[0])
-        device, warnings = self._device, dict[str, Notice]()
-        batch = 1 if device.type == "cpu" else _GPU_BATCH  # one block at a time stays in the CPU's cache
-        while True:
+    def run(
+        self, image: Floats, spacing: Floats, scribbles: Labels | None, progress: Progress
+    ) -> tuple[Passes | None, dict[str, Any], tuple[Notice, ...]]:
+        """The passes, their provenance and any warnings."""
+        warnings = self._warnings
+        if self._device != "cpu":
             try:
-                passes = predict(self._networks(device), config, image, step, batch, progress)
-                break
-            except RuntimeError as error:
-                # CUDA has an exception for this, but MPS has only the message.
-                if device.type == "cpu" or "out of memory" not in str(error):
-                    raise
-                device, batch = (device, batch // 4) if batch > 1 else (torch.device("cpu"), 1)
-                remedy = "on the CPU" if device.type == "cpu" else "in smaller batches"
-                warnings["memory"] = Notice("gpu_memory", f"The GPU ran out of memory, so the network ran {remedy}.")
-        provenance = {"model": f"{self._name} ({self._model.checksum[:12]})", "device": device.type}
-        return Prediction(stack, passes, config.plausibility, provenance, tuple(warnings.values()))
+                return (
+                    predict(self._on_gpu, self.config, image, spacing, scribbles, progress),
+                    self._made(self._device),
+                    (),
+                )
+            except RuntimeError as error:  # CUDA has an exception for memory, but MPS has only the message
+                if "out of memory" in str(error):
+                    warnings = (Notice("gpu_memory", _GPU_FAILED.format("ran out of memory")),)
+                elif self._asked == "auto":
+                    self._device = "cpu"
+                    warnings = self._warnings = (
+                        Notice("gpu_unusable", _GPU_FAILED.format("does not fit this PyTorch")),
+                    )
+                else:
+                    cause = str(error).splitlines()[0]
+                    raise InputError(
+                        f"PyTorch cannot use this GPU ({cause}). Choose the device auto or cpu."
+                    ) from error
+        return predict(self._on_cpu, self.config, image, spacing, scribbles, progress), self._made("cpu"), warnings
+
+    def _made(self, device: str) -> dict[str, Any]:
+        return {"model": self._name, "device": device}
+
+    @cached_property
+    def _on_cpu(self) -> Engine:
+        if self._stored.graph is None:
+            return self._in_torch("cpu")
+        from .onnx_engine import OnnxEngine
+
+        return OnnxEngine(self._stored.graph)
+
+    @cached_property
+    def _on_gpu(self) -> Engine:
+        return self._in_torch(self._device)
+
+    def _in_torch(self, device: str) -> Engine:
+        require_torch("A model from before PlacentaSeg 0.3")
+        from .torch_engine import TorchEngine
+        from .torch_model import network_of
+
+        return TorchEngine(network_of(self._stored), device)
 
 
-def runner_for(model: Path | None, device: str) -> Runner:
+def _chosen(device: str) -> str:
+    """Importing PyTorch takes longer than the network does on a CPU, so `auto` asks it only where there is a driver."""
+    if device == "cpu" or (device == "auto" and not shutil.which("nvidia-smi")):
+        return "cpu"
+    try:
+        require_torch(f"The device '{device}'")
+    except InputError:
+        if device == "auto":
+            return "cpu"
+        raise
+    from .devices import choose_device
+
+    return choose_device(device).type
+
+
+def load_network(model: Path | None = None, device: str = "auto") -> Runner:
     """Loads a model once, and again only if its file changes."""
     path = SHIPPED if model is None else Path(model)
-    return _cached_runner(path, path.stat().st_mtime_ns if path.is_file() else 0, choose_device(device))
+    return _cached_runner(path, path.stat().st_mtime_ns if path.is_file() else 0, device)
 
 
 @lru_cache(2)
-def _cached_runner(path: Path, modified: int, device: torch.device) -> Runner:
+def _cached_runner(path: Path, modified: int, device: str) -> Runner:
     return Runner(path, device)

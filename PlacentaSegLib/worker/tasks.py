@@ -32,7 +32,7 @@ def prepare_scribbles(cached: CachedImage, *, options: Options, progress: Progre
 
 
 def prepare_network(*, options: Options, progress: Progress) -> None:
-    from ..unet.loading import load_network
+    from ..unet.runner import load_network
 
     load_network(options.model_path, options.device)
 

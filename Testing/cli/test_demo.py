@@ -12,7 +12,7 @@ def test_the_demo_works_without_torch_and_its_files_bear_out_its_figures(tmp_pat
     command = [sys.executable, "-m", "PlacentaSegLib", "demo", "--json"]
     found = json.loads(subprocess.check_output(command, cwd=tmp_path))
     assert found["dice"] > 0.7
-    assert found["auto"] is None and "PyTorch" in found["warnings"][0]["message"]
+    assert found["auto"]["dice"] > 0.7
     folder = tmp_path / "placentaseg-demo"
     again = run_json("evaluate", folder / "demo-scribble-result.seg.nrrd", folder / "demo-truth.nii.gz")
     assert again["placenta"]["dice"] == pytest.approx(found["dice"], abs=1e-3)

@@ -47,13 +47,13 @@ def test_a_voxel_size_in_the_wrong_unit_is_refused_instead_of_measured(files, sc
     assert not files[-1].exists()
 
 
-def test_without_torch_the_guide_is_refused_in_words_and_not_replaced(files, tmp_path):
-    (tmp_path / "torch.py").write_text("raise ImportError('not installed')")
+def test_without_onnx_runtime_the_guide_is_refused_in_words_and_not_replaced(files, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('not installed')")
     done = run_process(*files, "--guide", "unet", cwd=tmp_path)
-    assert done.returncode == 2 and "--guide none" in done.stderr and not files[-1].exists()
+    assert done.returncode == 2 and "pip install onnxruntime" in done.stderr and not files[-1].exists()
 
 
-def test_without_torch_the_default_does_without_the_guide_and_says_so(files, tmp_path):
-    (tmp_path / "torch.py").write_text("raise ImportError('not installed')")
+def test_without_onnx_runtime_the_default_does_without_the_guide_and_says_so(files, tmp_path):
+    (tmp_path / "onnxruntime.py").write_text("raise ImportError('not installed')")
     printed = json.loads(run_process(*files, "--json", cwd=tmp_path, check=True).stdout)
     assert printed["provenance"]["guide"] == "none" and "no_guide" in {each["code"] for each in printed["warnings"]}

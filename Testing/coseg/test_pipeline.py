@@ -11,6 +11,7 @@ from PlacentaSegLib.measure.metrics import agreement
 from PlacentaSegLib.segmentation import Segmentation
 from PlacentaSegLib.simulation import draw_scribbles
 from PlacentaSegLib.slicseg import segment_scribbles
+from PlacentaSegLib.structures import RESULT_SEGMENTS
 from Testing.commands import run, run_json
 from Testing.pregnancies import small_scan, with_moved_header
 
@@ -22,7 +23,7 @@ def scans():
 
 def truth_as_view(scan, box=np.s_[:, :, :]):
     labels = scan.labels.cropped(box)
-    return View(scan.image.cropped(box), start=Segmentation(labels, 2, has_cavity=True))
+    return View(scan.image.cropped(box), start=Segmentation(labels, 2, structures=RESULT_SEGMENTS))
 
 
 def through(scan, axis, share):
@@ -46,7 +47,6 @@ def test_a_sure_view_mends_what_a_doubtful_one_lost_except_under_a_scribble():
     start = Segmentation(
         axial.labels.with_array((placenta & ~lost).view(np.uint8)),
         2,
-        has_cavity=False,
         probability=axial.labels.with_array(np.float32(placenta) - 0.6 * lost),
     )
     views = [View(axial.image, axial.labels.with_array(scribbles), start), truth_as_view(sagittal)]
@@ -86,7 +86,7 @@ def test_a_placenta_that_no_view_covers_whole_is_truncated():
 def test_views_that_disagree_give_no_combined_volume():
     axial, sagittal = scans()
     fetus_too = (axial.labels.array > 0).view(np.uint8)
-    mistaken = View(axial.image, start=Segmentation(axial.labels.with_array(fetus_too), 2, has_cavity=False))
+    mistaken = View(axial.image, start=Segmentation(axial.labels.with_array(fetus_too), 2))
     result = cosegment([mistaken, truth_as_view(sagittal)], guide="none")
     assert [notice.code for notice in result.warnings] == ["views_disagree"] and result.combined_ml is None
 

@@ -8,6 +8,7 @@ import pytest
 from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.io import read_image, read_labels, read_segmentation, write_image, write_segmentation
 from PlacentaSegLib.segmentation import Segmentation
+from PlacentaSegLib.structures import RESULT_SEGMENTS
 from Testing.commands import run_json
 from Testing.dicom_files import PRIVATE, classic_slices, enhanced_file, noise_volume, save
 
@@ -17,7 +18,9 @@ VOLUME = noise_volume(shape=(13, 11, 6))
 def random_segmentation(image):
     labels = np.random.default_rng(2).integers(0, 3, image.shape).astype(np.uint8)
     labels[:, :, 0] = 0
-    return Segmentation(image.with_array(labels), 2, True, (1, 5), cut_by_bounds=(1,), provenance={"method": "unet"})
+    return Segmentation(
+        image.with_array(labels), 2, RESULT_SEGMENTS, (1, 5), cut_by_bounds=(1,), provenance={"method": "unet"}
+    )
 
 
 @pytest.mark.parametrize(

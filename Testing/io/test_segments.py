@@ -6,7 +6,7 @@ from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.io import read_labels, read_scribbles, read_segmentation, write_scribbles, write_segmentation
 from PlacentaSegLib.measure import measure
 from PlacentaSegLib.segmentation import Segmentation
-from PlacentaSegLib.structures import PLACENTA_SEGMENT
+from PlacentaSegLib.structures import PLACENTA_SEGMENT, RESULT_SEGMENTS
 from Testing.shapes import small_case
 
 _, MADE = small_case()
@@ -69,7 +69,7 @@ def test_scribbles_round_trip_and_are_not_measured_as_a_placenta(tmp_path):
 
 def test_a_result_that_slicer_has_renamed_cropped_and_saved_measures_the_same(tmp_path):
     slicer = pytest.importorskip("slicer")
-    made = Segmentation(MADE.labels, 2, True, cut_by_bounds=(2,), provenance={"method": "a|b"})
+    made = Segmentation(MADE.labels, 2, RESULT_SEGMENTS, cut_by_bounds=(2,), provenance={"method": "a|b"})
     write_segmentation(made, tmp_path / "ours.seg.nrrd")
     scene = slicer.vtkMRMLScene()
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")

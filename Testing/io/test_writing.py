@@ -74,7 +74,7 @@ def test_labels_that_changed_since_their_record_are_marked_as_edited():
     assert from_record(labels.with_array(labels.array % 2), to_record(SEGMENTATION)).provenance["edited"]
 
 
-@pytest.mark.parametrize(("text", "cause"), [('{"format_version": 2}', "Update"), ('{"format_version": 1', "damaged")])
+@pytest.mark.parametrize(("text", "cause"), [('{"format_version": 3}', "Update"), ('{"format_version": 1', "damaged")])
 def test_a_record_that_cannot_be_understood_is_not_ignored(text, cause):
     with pytest.raises(InputError, match=cause):
         from_record(SEGMENTATION.labels, text)

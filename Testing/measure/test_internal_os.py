@@ -5,10 +5,11 @@ import pytest
 
 from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.measure import measure
+from PlacentaSegLib.structures import RESULT_SEGMENTS
 from Testing.shapes import chord_mm, lining, wall_point
 
 WHOLE = lining(degrees=60).on_grid()
-PLACENTA_ONLY = replace(WHOLE, labels=WHOLE.labels.with_array(WHOLE.labels.array % 2), has_cavity=False)
+PLACENTA_ONLY = replace(WHOLE, labels=WHOLE.labels.with_array(WHOLE.labels.array % 2), structures=RESULT_SEGMENTS[:1])
 
 
 def at(point, segmentation=WHOLE):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from PlacentaSegLib.measure import measure, thickness_at
 from PlacentaSegLib.segmentation import Notice, Segmentation
+from PlacentaSegLib.structures import RESULT_SEGMENTS
 from PlacentaSegLib.volume import Volume
 from Testing import shapes
 
@@ -36,7 +37,10 @@ def test_axis_order_flips_and_origin_change_no_measure(axes, flips, origin):
     affine[:3, 3] += origin
     labels = Volume(SMALL.labels.array.transpose(axes), affine).cropped(tuple(slice(None, None, one) for one in flips))
     os = shapes.wall_point(75, radius=55)
-    found, expected = measure(Segmentation(labels, axes.index(2), True), os=os + origin), measure(SMALL, os=os)
+    found, expected = (
+        measure(Segmentation(labels, axes.index(2), RESULT_SEGMENTS), os=os + origin),
+        measure(SMALL, os=os),
+    )
     assert found.row() == pytest.approx(expected.row(), abs=0.002)
 
 
@@ -72,7 +76,7 @@ def test_unlabelled_slices_make_a_volume_a_lower_bound():
 
 
 def test_without_a_cavity_its_volume_and_the_two_sides_are_unknown_rather_than_zero():
-    found = measure(replace(relabelled(SMALL.labels.array == 1), has_cavity=False))
+    found = measure(replace(relabelled(SMALL.labels.array == 1), structures=RESULT_SEGMENTS[:1]))
     assert (found.cavity_ml, found.total_ml, found.fetal_area_cm2) == (None, None, None)
     assert "not segmented" in found.omitted["fetal_area_cm2"]
     assert found.mean_thickness_mm == measure(SMALL).mean_thickness_mm

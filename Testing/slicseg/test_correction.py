@@ -6,6 +6,7 @@ from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.measure.metrics import dice
 from PlacentaSegLib.segmentation import Segmentation
 from PlacentaSegLib.slicseg import ScribbleSession
+from PlacentaSegLib.structures import RESULT_SEGMENTS
 from Testing.pregnancies import small_scan
 from Testing.scribbled import case, obeys, placenta, plain_result, start_slice, true_dice, used_slices
 
@@ -17,7 +18,7 @@ def session():
 
 def edited(labels, **fields):
     """A result with a cavity and no probability, as after the user's own edits."""
-    return Segmentation(case()[0].with_array(labels.astype(np.uint8)), 2, has_cavity=True, **fields)
+    return Segmentation(case()[0].with_array(labels.astype(np.uint8)), 2, structures=RESULT_SEGMENTS, **fields)
 
 
 def stroke_in(region, index, value):

@@ -21,9 +21,7 @@ def test_with_the_network_the_result_has_a_cavity_and_names_its_guide():
     result = segment(guide="unet")
     assert true_dice(result) > 0.85 and obeys(result, case()[1])
     assert result.has_cavity and dice(result.labels.array == 2, small_scan().labels.array == 2) > 0.8
-    assert (
-        result.provenance["guide"] == "unet" and result.provenance["guide_trust"] > 0.5 and result.provenance["model"]
-    )
+    assert result.provenance["guide"] == "unet" and result.estimate and result.provenance["model"]
 
 
 def test_scribbles_win_over_a_network_that_disagrees_and_the_user_is_told():

@@ -104,7 +104,7 @@ def test_scribbles_in_noise_bring_a_warning_and_slices_to_review():
 
 
 def test_an_outline_larger_than_any_placenta_is_refused():
-    image, scribbles = (Volume(each.array, each.affine @ np.diag([3, 3, 4, 1])) for each in case()[:2])
+    image, scribbles = (Volume(each.array, each.affine @ np.diag([3.5, 3.5, 2, 1])) for each in case()[:2])
     with pytest.raises(RefusalError, match="larger than any placenta"):
         segment(image, scribbles)
 

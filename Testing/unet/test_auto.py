@@ -6,19 +6,14 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import ndimage
 
 from PlacentaSegLib.errors import CancelledError, InputError, RefusalError
 from PlacentaSegLib.io import read_image, read_labels, read_segmentation, write_image
 from PlacentaSegLib.measure import measure
-from PlacentaSegLib.measure.metrics import compare, dice
-from PlacentaSegLib.progress import silent
-from PlacentaSegLib.simulation.tissues import Tissue
-from PlacentaSegLib.slicseg.segmenter import SlicSeg
+from PlacentaSegLib.measure.metrics import compare
 from PlacentaSegLib.unet.auto import segment_auto
-from PlacentaSegLib.unet.finding import find
-from PlacentaSegLib.unet.loading import load_network
-from PlacentaSegLib.unet.model_file import SHIPPED, load_model, save_model
+from PlacentaSegLib.unet.model_file import SHIPPED
+from PlacentaSegLib.unet.torch_model import load_model, save_model
 from PlacentaSegLib.volume import Volume
 from Testing.commands import run, run_json
 from Testing.pregnancies import restored, small_scan
@@ -43,25 +38,6 @@ def test_the_shipped_model_finds_placenta_and_cavity(options):
     placenta, cavity = compare(result.labels, scan.labels).values()
     assert placenta.dice > 0.85 and cavity.dice > 0.92
     assert result.review_slices and set(result.review_slices) <= set(slices_with(result.probability.array))
-
-
-def test_the_second_opinion_takes_a_thick_wall_back_out_of_the_networks_placenta():
-    scan = small_scan(3, thick_wall=True)
-    finding = find(load_network(), scan.image, 2, None, silent)
-    wall = (scan.tissues.array == Tissue.WALL) & (ndimage.distance_transform_edt(scan.labels.array != 1) > 8)
-    mistaken = np.where(wall, np.float32(0.7), finding.placenta.array)
-    before = (mistaken > 0.5).view(np.uint8)
-    finding = replace(finding.segmentation, probability=scan.image.with_array(mistaken))
-    after = SlicSeg(scan.image).revise(finding).labels.array == 1
-    assert dice(after, scan.labels.array == 1) > dice(before, scan.labels.array == 1) + 0.2
-
-
-def test_the_model_file_decides_on_the_second_opinion(tmp_path):
-    model, image = load_model(SHIPPED), small_scan().image
-    save_model(model.network, replace(model.config, second_opinion=False), tmp_path / "alone")
-    own = find(load_network(), image, 2, None, silent).segmentation.labels.array
-    assert np.array_equal(segment_auto(image, model=tmp_path / "alone").labels.array, own)
-    assert not np.array_equal(plain_result().labels.array, own)
 
 
 @settings(max_examples=4)

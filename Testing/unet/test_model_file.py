@@ -1,7 +1,6 @@
 import hashlib
 import json
 import os
-from dataclasses import asdict
 
 import pytest
 import safetensors
@@ -10,33 +9,42 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from PlacentaSegLib import Options, segment
 from PlacentaSegLib.errors import InputError
-from PlacentaSegLib.unet.model_file import SHIPPED, load_model, save_model
+from PlacentaSegLib.measure.metrics import dice
+from PlacentaSegLib.unet.model_file import SHIPPED
+from PlacentaSegLib.unet.torch_model import load_model, save_model
+from Testing.unet.boxes import RELEASED, two_boxes
 
 
-def test_the_shipped_model_is_small_and_saw_only_simulation():
-    assert SHIPPED.stat().st_size < 10e6
-    assert {stage["data"] for stage in load_model(SHIPPED).config.stages} == {"simulated"}
+def test_the_shipped_model_is_small():
+    assert SHIPPED.stat().st_size < 15e6
 
 
 def test_a_model_round_trips(tmp_path):
     model = load_model(SHIPPED)
     save_model(model.network, model.config, tmp_path / "kopie é.safetensors")
     again = load_model(tmp_path / "kopie é.safetensors")
-    assert (again.config, again.checksum) == (model.config, model.checksum)
+    assert again.config == model.config
     assert all(map(torch.equal, again.network.state_dict().values(), model.network.state_dict().values()))
 
 
-def test_a_model_in_format_1_loads_and_gets_no_second_opinion(tmp_path):
-    tensors, settings = safetensors.torch.load_file(SHIPPED), asdict(load_model(SHIPPED).config)
-    del settings["second_opinion"]
-    settings["blocks"] |= {"slices": 5, "stride": 3}
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_released_model_still_segments(tmp_path, version):
+    with safetensors.safe_open(RELEASED / "model-2.safetensors", "pt") as file:
+        tensors, settings = {name: file.get_tensor(name) for name in file.keys()}, json.loads(file.metadata()["config"])  # noqa: SIM118
+    if version == 1:
+        del settings["second_opinion"]
+    settings["plausibility"] |= {"min_confidence": 0.5, "min_stability": 0.5}
     text = json.dumps(settings)
     content = b"".join([text.encode(), *(tensors[name].numpy().tobytes() for name in sorted(tensors))])
-    header = {"placentaseg": "1", "config": text, "sha256": hashlib.sha256(content).hexdigest()}
+    header = {"placentaseg": str(version), "config": text, "sha256": hashlib.sha256(content).hexdigest()}
     safetensors.torch.save_file(tensors, tmp_path / "old", header)
-    config = load_model(tmp_path / "old").config
-    assert (config.blocks.slices, config.second_opinion) == (5, False)
+    image, labels = two_boxes(4)
+    result = segment(image, options=Options(model=tmp_path / "old"))
+    assert dice(result.labels.array == 1, labels == 1) > 0.8
+    with pytest.raises(InputError, match="does not tell the fetus"):
+        segment(image, options=Options(model=tmp_path / "old", structures="all"))
 
 
 @given(st.floats(0, 0.999), st.booleans())

@@ -1,19 +1,15 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from PlacentaSegLib.measure.metrics import dice
-from PlacentaSegLib.stack import StackOrder
-from PlacentaSegLib.unet.config import PRESETS, Blocks
+from PlacentaSegLib.unet.config import PRESETS, Blocks, ModelConfig, Preprocessing
 from PlacentaSegLib.unet.inference import block_indices, predict
-from PlacentaSegLib.unet.model_file import SHIPPED, load_model
+from PlacentaSegLib.unet.model_file import SHIPPED, read_model
 from PlacentaSegLib.unet.network import Convolution, UNet
-from PlacentaSegLib.unet.preprocessing import prepare
-from Testing.pregnancies import small_scan
+from PlacentaSegLib.unet.onnx_engine import OnnxEngine
+from PlacentaSegLib.unet.torch_model import load_model
 
 
 def test_the_paper_preset_has_four_levels_and_eighteen_convolutions():
@@ -31,56 +27,44 @@ def test_a_convolution_across_slices_keeps_blocks_apart():
 
 @torch.no_grad()
 def test_folding_the_normalisation_does_not_change_the_output():
-    network, block = load_model(SHIPPED).network, torch.rand(1, 1, 5, 32, 64)
+    network, block = load_model(SHIPPED).network, torch.rand(1, 4, 5, 32, 64)
     assert torch.allclose(network.for_inference()(block), network(block), atol=1e-3)
 
 
 @given(st.integers(1, 60), st.integers(1, 6), st.integers(1, 5))
 def test_blocks_cover_every_slice_at_the_given_step(count, step, stride):
-    indices = block_indices(count, step, Blocks(stride=stride))
+    indices = np.array(block_indices(count, step, Blocks(9, stride)))
     assert set(indices.ravel()) == set(range(count))
     assert set(np.diff(indices).ravel()) <= {0, step}
 
 
-def prepared_scan(config):
-    image = small_scan(margin_mm=90).image
-    prepared = prepare(StackOrder.of(image, 2).to_stack(image), config.preprocessing)
-    return np.pad(prepared, [(0, 0), *((0, -size % 32) for size in prepared.shape[1:])])
+def brightness_engine(block):
+    """Takes bright voxels for placenta, whichever way round it sees them."""
+    return np.stack([1 - block[0], block[0], *np.zeros((3, *block.shape[1:]), np.float32)])
 
 
-@torch.no_grad()
-def test_prediction_is_the_mean_of_overlapping_blocks():
-    model = load_model(SHIPPED)
-    config = replace(model.config, blocks=Blocks(slices=5, stride=1, centre_weight=1))
-    image = np.random.default_rng(0).random((6, 32, 32), np.float32)
-    passes = predict(model.network, config, image, step=1, batch=2)
-    first, second = (model.network(torch.tensor(image[None, None, k : k + 5]))[0].softmax(0) for k in (0, 1))
-    assert passes[0, :, 2] == pytest.approx(((first[:, 2] + second[:, 1]) / 2).numpy(), abs=1e-5)
+@pytest.mark.parametrize("blocks", [Blocks(), Blocks(slices=5, stride=2, centre_weight=3, turn=False)])
+def test_every_pass_puts_each_voxel_back_where_it_came_from(blocks):
+    image = np.zeros((23, 70, 150), np.float32)
+    image[4:19, 10:40, 60:100] = np.random.default_rng(0).uniform(0.6, 1, (15, 30, 40))
+    config = ModelConfig(preprocessing=Preprocessing(window_on_uterus=False), blocks=blocks)
+    passes = predict(brightness_engine, config, image, np.array([3.0, 2, 2]))
+    assert image[passes.box].sum() == pytest.approx(image.sum()) and image[passes.box].size < image.size
+    assert all(each[1] == pytest.approx(image[passes.box], abs=1e-6) for each in passes.probabilities)
 
 
-def test_further_passes_match_those_over_the_whole_image_mirrored_and_turned():
-    model = load_model(SHIPPED)
-    image, once = prepared_scan(model.config), replace(model.config.blocks, mirror=False, turn=False)
-
-    def plain(values):
-        return predict(model.network, replace(model.config, blocks=once), values.copy(), 1)[0].argmax(axis=0)
-
-    _, *further = predict(model.network, model.config, image, 1).argmax(axis=1)
-    wholes = plain(image[..., ::-1])[..., ::-1], np.rot90(plain(np.rot90(image, 1, (1, 2))), -1, (1, 2))
-    for found, whole in zip(further, wholes, strict=True):
-        assert dice(found == 1, whole == 1) > 0.97
+def test_one_end_of_a_stack_informs_the_other():
+    network, block = load_model(SHIPPED).network, torch.rand(1, 4, 60, 32, 32, requires_grad=True)
+    network(block)[:, 1, 0].sum().backward()
+    assert block.grad[:, 0, -1].any()
 
 
-def test_where_the_uterus_fills_the_image_further_passes_are_exactly_the_mirrored_and_turned_ones():
-    model = load_model(SHIPPED)
-    whole = prepared_scan(model.config)
-    middle, row, column = np.array(whole.shape) // 2
-    image = whole[middle - 4 : middle + 5, row - 48 : row + 16, column - 48 : column + 16].copy()
-    passes = predict(model.network, model.config, image, step=1)
-    turned = predict(model.network, model.config, np.rot90(image, 1, (1, 2)).copy(), 1)[0]
-    assert passes[2] == pytest.approx(np.rot90(turned, -1, (2, 3)), abs=1e-5)
-    mirrored = predict(model.network, model.config, image[..., ::-1].copy(), 1)[0]
-    assert passes[1] == pytest.approx(mirrored[..., ::-1], abs=1e-5)
+@pytest.mark.parametrize("shape", [(1, 32, 32), (7, 96, 64)])
+def test_onnx_runtime_gives_what_torch_gives(shape):
+    block = np.random.default_rng(0).random((4, *shape), np.float32)
+    with torch.no_grad():
+        expected = load_model(SHIPPED).network(torch.tensor(block)[None])[0].softmax(dim=0).numpy()
+    assert np.abs(OnnxEngine(read_model(SHIPPED).graph)(block) - expected).mean() < 2e-3
 
 
 def test_a_frozen_normalisation_gives_the_output_and_gradients_of_the_plain_layers():

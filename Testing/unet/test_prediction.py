@@ -1,16 +1,14 @@
 import numpy as np
 import pytest
 
-from PlacentaSegLib.unet.config import Plausibility
-from PlacentaSegLib.unet.prediction import Evidence, Prediction
-from PlacentaSegLib.unet.quality import doubts, objection
-from PlacentaSegLib.volume import Volume
+from PlacentaSegLib.unet.cleaning import labels_from, without_strays
+from PlacentaSegLib.unet.config import Calibration, Plausibility
+from PlacentaSegLib.unet.quality import Evidence, estimate_from, reason_to_refuse
 
 
-def cleaned(labels, one_piece=True, slices=range(10)):
-    passes = np.stack([labels == value for value in range(3)])[None].astype(np.float32)
-    prediction = Prediction(Volume(labels, np.diag([5, 2, 2, 1])), passes, Plausibility(one_piece=one_piece), {}, ())
-    return prediction.on_stack(prediction.cleaned(slices))[0]
+def cleaned(labels, slices=range(10), scribbles=None):
+    maps = np.float32(labels == 1), np.float32(labels == 2)
+    return labels_from(*without_strays(*maps, np.isin(np.arange(10), slices), np.array([5, 2, 2]), scribbles), [])
 
 
 @pytest.fixture
@@ -21,18 +19,19 @@ def uterus():
     return labels
 
 
-def test_a_bladder_on_a_thin_bridge_is_dropped_unless_the_model_allows_several_bodies(uterus):
+def test_a_bladder_on_a_thin_bridge_is_dropped(uterus):
     found = uterus.copy()
     found[1:6, 42:56, 10:26] = found[3, 35:42, 18] = 2
     assert not cleaned(found)[:, 44:].any()
     assert np.array_equal(cleaned(found)[:, :35], uterus[:, :35])
-    assert np.array_equal(cleaned(found, one_piece=False), found)
 
 
-def test_a_second_lobe_stays_and_a_speck_of_placenta_goes(uterus):
+def test_a_second_lobe_stays_and_a_speck_of_placenta_goes_unless_it_is_scribbled(uterus):
     uterus[1:6, 30:35, 5:20] = uterus[3, 22, 30] = 1
-    result = cleaned(uterus)
+    result, scribbles = cleaned(uterus), np.zeros_like(uterus)
     assert result[3, 32, 10] == 1 and result[3, 22, 30] != 1
+    scribbles[3, 22, 30] = 1
+    assert cleaned(uterus, scribbles=scribbles)[3, 22, 30] == 1
 
 
 def test_bounds_choose_between_two_bodies(uterus):
@@ -40,21 +39,30 @@ def test_bounds_choose_between_two_bodies(uterus):
     assert np.flatnonzero(cleaned(uterus, slices=range(7, 10)).any(axis=(1, 2))).tolist() == [7, 8, 9]
 
 
+def test_the_cavity_is_split_by_its_likeliest_part():
+    ones = np.ones(4, np.float32)
+    parts = [np.float32([-0.1, 0.5, 0.1, 0.5]), np.float32([-0.2, 0.1, 0.5, 0.1])]
+    assert labels_from(np.float32([0, 0, 0, 0.6]), 0.55 * ones, parts).tolist() == [2, 3, 4, 1]
+
+
 @pytest.mark.parametrize(
     ("evidence", "reason"),
     [
-        (Evidence(5, 900, 0.95, 0.95), "no pregnant uterus"),
-        (Evidence(9000, 9000, 0.95, 0.95), "too large"),
-        (Evidence(900, 100, 0.95, 0.95), "proportions"),
-        (Evidence(400, 900, 0.6, 0.95), "unsure"),
-        (Evidence(400, 900, 0.95, 0.5), "unstable"),
+        (Evidence(5, 900, 0.95, 0.7, 0.95), "no pregnant uterus"),
+        (Evidence(5, 900, 0.95, 0.99, 0.95), "no placenta is in view"),
+        (Evidence(9000, 9000, 0.95, 0.99, 0.95), "too large"),
+        (Evidence(900, 100, 0.95, 0.99, 0.95), "proportions"),
+        (Evidence(400, 900, 0.6, 0.99, 0.95), "unsure"),
+        (Evidence(400, 900, 0.95, 0.99, 0.5), "unstable"),
     ],
 )
 def test_each_kind_of_doubt_has_its_own_reason(evidence, reason):
-    assert reason in objection(evidence, Plausibility(min_confidence=0.8, min_stability=0.8))
+    assert reason in reason_to_refuse(evidence, Plausibility(min_confidence=0.8, min_stability=0.8))
 
 
-def test_a_result_that_barely_passes_comes_with_a_warning():
-    limits = Plausibility(min_confidence=0.8, sure_confidence=0.9)
-    assert [notice.code for notice in doubts(Evidence(400, 900, 0.85, 0.95), limits)] == ["uncertain"]
-    assert doubts(Evidence(400, 900, 0.95, 0.95), limits) == ()
+def test_doubt_and_instability_each_widen_the_interval():
+    sure, doubtful, unstable = (
+        estimate_from(Evidence(stability=stability, doubt=doubt), Calibration())
+        for stability, doubt in ((0.98, 0.05), (0.98, 0.3), (0.8, 0.05))
+    )
+    assert max(doubtful.low, unstable.low) < sure.low < 1 < sure.high < min(doubtful.high, unstable.high)

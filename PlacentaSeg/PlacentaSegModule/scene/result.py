@@ -6,7 +6,7 @@ import numpy as np
 
 from PlacentaSegLib.io.record import from_record
 from PlacentaSegLib.segmentation import CAVITY, PLACENTA, Segmentation
-from PlacentaSegLib.structures import CAVITY_SEGMENT, PLACENTA_SEGMENT, RECORD_TAG, RESULT_SEGMENTS, result_segments
+from PlacentaSegLib.structures import CAVITY_SEGMENT, PLACENTA_SEGMENT, RECORD_TAG, RESULT_SEGMENTS
 from PlacentaSegLib.volume import Volume
 from PlacentaSegLib.worker.values import CroppedLabelMap
 
@@ -107,7 +107,7 @@ def _write(scan: Scan, node: Node, labels: Volume, hasCavity: bool) -> None:
         node.CreateDefaultDisplayNodes()
     node.SetAndObserveTransformNodeID(scan.volume.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(scan.volume)
-    segments.write(node, result_segments(hasCavity), labels, scan.image)
+    segments.write(node, RESULT_SEGMENTS[: 1 + hasCavity], labels, scan.image)
 
 
 def _marks(scan: Scan, node: Node) -> Marks | None:

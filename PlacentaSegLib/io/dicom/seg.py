@@ -11,7 +11,7 @@ from pydicom.uid import SegmentationStorage, generate_uid
 from ... import __version__
 from ...errors import InputError
 from ...segmentation import Segmentation
-from ...structures import ANATOMICAL_STRUCTURE, TERMINOLOGY_TAG, Code, Structure, result_segments
+from ...structures import ANATOMICAL_STRUCTURE, TERMINOLOGY_TAG, Code, Structure
 from ...volume import Volume
 from .. import record
 from ..atomic import atomic_path
@@ -41,7 +41,7 @@ def write(segmentation: Segmentation, path: Path, series: DicomSeries) -> None:
     sources = list({frame.path: frame.header for frame in frames}.values())
     if len(sources) > 1 and "PerFrameFunctionalGroupsSequence" in first.header:
         raise InputError(f"A DICOM SEG cannot refer to series {series.label}'s several enhanced files. Use .seg.nrrd.")
-    structures = result_segments(segmentation.has_cavity)
+    structures = segmentation.structures
     planes = labels.array.T[order]
     with parsing(first.path, "complete enough for a DICOM SEG to refer to"):
         spacing = float(abs(np.dot(frames[0].normal, swap_lps_ras(grid.affine)[:3, 2])))

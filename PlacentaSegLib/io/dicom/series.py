@@ -41,13 +41,23 @@ class DicomSeries:
     damaged: list[Path]
     """Unreadable DICOM files in its folders, which may be slices of it."""
 
+    def repeated_by(self, other: "DicomSeries") -> bool:
+        """Whether both are volumes of one series in one place, as echoes and time points are."""
+        first, second = self.frames[0], other.frames[0]
+        one_series = first.header.get("SeriesInstanceUID") == second.header.get("SeriesInstanceUID")
+        return (
+            one_series
+            and first.parallel_to(second)
+            and np.allclose(first.position, second.position, atol=SAME_PLACE_MM)
+        )
+
     def __str__(self) -> str:
         columns, rows = self.frames[0].size
         return f"{self.label}: {self.description} ({columns} x {rows} x {len(self.frames)})"
 
 
-def find_series(path: Path) -> list[DicomSeries]:
-    """The stacks in a folder and below it, or those that the file `path` belongs to."""
+def all_series(path: Path) -> list[DicomSeries]:
+    """The stacks in a folder and below it, or those that the file `path` belongs to. There may be none."""
     files = visible_files(path) if path.is_dir() else sorted(path.parent.iterdir())
     by_series, damaged = _read_headers(file for file in files if file.is_file())
     stacks = []
@@ -63,10 +73,14 @@ def find_series(path: Path) -> list[DicomSeries]:
         label = str(number) if counts[number] == 1 else f"{number}.{seen[number]}"
         if path.is_dir() or any(frame.path == path for frame in frames):
             found.append(DicomSeries(label, description, frames, [file for file in damaged if file.parent in folders]))
-    if found:
-        return found
-    if path in damaged or (damaged and path.is_dir()):
+    if not found and (path in damaged or (damaged and path.is_dir())):
         raise damage_error(path if path in damaged else damaged[0])
+    return found
+
+
+def find_series(path: Path) -> list[DicomSeries]:
+    if found := all_series(path):
+        return found
     raise InputError(
         f"Found no DICOM slices in {path}. Give a folder of DICOM images, or a file that ends in {', '.join(READ[1:])}."
     )

@@ -1,7 +1,8 @@
 """Fits the classifiers on simulated pregnancies.
 
 A classifier's mistakes change what it is shown on the next slice, so the fit goes in rounds. Each segments
-with the classifiers so far, and adds what they were shown, with the true labels, to the data (DAgger: Ross et al. 2011).
+with the classifiers so far, and adds what they were shown, with the true labels, to the data
+(DAgger: Ross et al. 2011).
 """
 
 import warnings
@@ -78,7 +79,7 @@ class Recorder:
 def shown(
     case: Case, classifiers: Mapping[str, Classifier], whole: bool, rng: np.random.Generator
 ) -> dict[str, Recorder]:
-    """The rows of features, each with its true label last, that each classifier meets in one run on a case."""
+    """The features, with the true label last, that each classifier meets in one run on a case."""
     case = case.varied(rng)
     start, scribbles = case.scribbled(rng)
     recorders = {name: Recorder(case.truth, classifiers.get(name), ROWS_PER_CALL[name], rng) for name in NAMES}
@@ -91,7 +92,7 @@ def shown(
     )
 
     def on_track(place: Place) -> bool:
-        """Slices after a leak would teach the step's classifier to doubt every pixel. Leaks are left to the second pass."""
+        """Slices after a leak would teach the step to doubt every pixel. Leaks are left to the second pass."""
         last = place[0] - np.sign(np.arange(len(scribbles))[place[0]] - start)
         return bool(case.truth[last][sweep.mask[last]].mean() > 0.3)
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,12 +22,16 @@ class Case:
     name: str
     image: Path
     labels: Path
+    patient: str = ""
 
 
-def find_cases(folder: Path) -> list[Case]:
+def find_cases(folder: Path, labels_folder: Path | None = None) -> list[Case]:
     if not folder.is_dir():
         raise InputError(f"There is no folder {folder}. Give a folder of labelled scans, or the word 'simulated'.")
-    if (folder / "imagesTr").is_dir():
+    if labels_folder is not None:
+        labels = {_name(path, labels_folder): path for path in _volumes_in(labels_folder)}
+        images = [(name, path) for path in _volumes_in(folder) if (name := _name(path, folder)) in labels]
+    elif (folder / "imagesTr").is_dir():
         root, scans = folder / "imagesTr", _volumes_in(folder / "imagesTr")
         if other_channel := next((path for path in scans if re.search(r"_000[1-9]$", formats.stem(path))), None):
             raise InputError(f"{other_channel} is a second channel. The network takes one: keep only the _0000 files.")
@@ -58,18 +62,25 @@ def patient_of(case: Case, pattern: str | None) -> str:
     return match[0]
 
 
-def split_by_patient(cases: Sequence[Case], pattern: str | None, seed: int) -> tuple[list[Case], list[Case]]:
-    """Training and validation cases, with no patient in both."""
-    patients = sorted({patient_of(case, pattern) for case in cases})
-    if len(patients) < 2:
-        raise InputError(
-            f"Every case belongs to the patient '{patients[0]}', so none is left to validate on. "
-            "Add patients, or say which part of a case's name is the patient with --patient."
-        )
-    count = max(round(_VALIDATION_SHARE * len(patients)), 1)
-    held_out = set(np.random.default_rng(seed).permutation(patients)[:count])
-    validation = [case for case in cases if patient_of(case, pattern) in held_out]
-    return [case for case in cases if case not in validation], validation
+def split_by_patient(
+    cases: Sequence[Case], pattern: str | None, seed: int, held_out: Sequence[str] | None = None
+) -> tuple[list[Case], list[Case]]:
+    """Training and validation cases, with no patient in both. Unless they are named, a fifth are `held_out`."""
+    cases = [replace(case, patient=patient_of(case, pattern)) for case in cases]
+    patients = sorted({case.patient for case in cases})
+    if held_out is None:
+        if len(patients) < 2:
+            raise InputError(
+                f"Every case belongs to the patient '{patients[0]}', so none is left to validate on. "
+                "Add patients, or say which part of a case's name is the patient with --patient."
+            )
+        count = max(round(_VALIDATION_SHARE * len(patients)), 1)
+        held_out = np.random.default_rng(seed).permutation(patients)[:count].tolist()
+    elif not set(held_out) < set(patients):
+        raise InputError(f"Hold out some, but not all, of these patients: {', '.join(patients)}.")
+    return [case for case in cases if case.patient not in held_out], [
+        case for case in cases if case.patient in held_out
+    ]
 
 
 def _volumes_in(folder: Path) -> list[Path]:

@@ -1,6 +1,7 @@
-"""Blocks drawn from labelled scans."""
+"""Examples drawn from labelled scans."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,18 +11,19 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from ...errors import InputError
-from ...io import read_image, read_labels
+from ...io import read_image
+from ...io.reading import read_structures
 from ...progress import Progress, silent
 from ...resampling import Resampling
-from ...segmentation import CAVITY, PLACENTA, UNLABELLED
+from ...segmentation import CAVITY, FETUS, FLUID, PLACENTA, UNLABELLED, Segmentation
 from ...stack import StackOrder, acquired_axis
 from ...volume import Labels, Volume
 from ..config import ModelConfig, Plausibility
 from ..preprocessing import prepare
 from .dataset import Case
-from .source import Example
+from .source import Example, with_cord
 
-_ON_STRUCTURE = 0.7  # the share of blocks centred on a slice with a label
+_FINER = 0.8  # examples are kept at smaller pixels than the network's, since cropping blurs them once more
 _SIZE_MARGIN = 3  # a result this many times smaller or larger than any labelled case is implausible
 
 LabelMapping = Mapping[int, Sequence[int]]
@@ -46,15 +48,22 @@ class LabelledSource:
             digest.update(example.image.tobytes() + example.labels.tobytes())
         self._training, self.validation = examples[: len(training)], examples[len(training) :]
         for name, group in (("training", volumes[: len(training)]), ("validation", volumes[len(training) :])):
-            if not np.all(group, axis=1).any():
+            if group and not np.all(group, axis=1).any():
                 raise InputError(
                     f"No {name} case has both structures. Give their label values with --placenta and --cavity."
                 )
-        self._slices = config.blocks.slices
+        # A patient with many stacks counts for more than one with a single stack, but not in proportion.
+        stacks = Counter(case.patient for case in training)
+        weights = np.array(
+            [
+                _interest(example) / stacks[case.patient] ** 0.6
+                for case, example in zip(training, self._training, strict=True)
+            ]
+        )
+        self._weights = weights / weights.sum()
         self.blocks_per_epoch = sum(len(example.image) for example in self._training)
-        # Slic-Seg's judges know the simulator's outlines, and would overrule those that the user has taught.
         limits = _plausibility(config.plausibility, examples, np.array(volumes))
-        self.config = replace(config, plausibility=limits, second_opinion=False)
+        self.config = replace(config, plausibility=limits)
         self.description: dict[str, Any] = {
             "data": "labelled scans",
             "training_cases": len(training),
@@ -62,35 +71,51 @@ class LabelledSource:
             "fingerprint": digest.hexdigest()[:16],
         }
 
-    def block(self, rng: Generator, position: int) -> Example:
-        example = self._training[rng.integers(len(self._training))]
-        labelled = example.labels != UNLABELLED
-        choices = np.flatnonzero((labelled & (example.labels > 0)).any(axis=(1, 2)))
-        if not len(choices) or rng.random() > _ON_STRUCTURE:
-            choices = np.flatnonzero(labelled.any(axis=(1, 2)))
-        indices = rng.choice(choices) + (np.arange(self._slices) - rng.integers(self._slices)) * example.slice_step
-        indices = np.clip(indices, 0, len(example.image) - 1)
-        return Example(example.image[indices], example.labels[indices])
+    def example(self, rng: Generator, position: int) -> Example:
+        return self._training[rng.choice(len(self._training), p=self._weights)]
 
 
-def _load(case: Case, config: ModelConfig, mapping: LabelMapping | None) -> tuple[Example, list[float]]:
-    image, labels = read_image(case.image), read_labels(case.labels)
-    labels = labels.with_array(_mapped(labels, mapping, case))
+def read_case(case: Case, mapping: LabelMapping | None) -> tuple[Volume, Volume]:
+    """The image, and its labels on its grid."""
+    image, stored = read_image(case.image), read_structures(case.labels)
+    labels = stored.labels.with_array(_mapped(stored, mapping, case))
     before = np.count_nonzero(labels.array) * labels.voxel_ml
     labels = labels.resampled_to(image)
     if np.count_nonzero(labels.array) * labels.voxel_ml < 0.8 * before or (labels.array == UNLABELLED).all():
         raise InputError(f"{case.labels} does not label {case.image}. Check that they belong together.")
+    return image, labels
+
+
+def _load(case: Case, config: ModelConfig, mapping: LabelMapping | None) -> tuple[Example, list[float]]:
+    image, labels = read_case(case, mapping)
     order = StackOrder.of(image, acquired_axis(image))
     stack = order.to_stack(image)
-    prepared = prepare(stack, config.preprocessing)
+    settings = config.preprocessing
+    if settings.pixel_mm:
+        settings = replace(settings, pixel_mm=_FINER * settings.pixel_mm)
+    prepared = prepare(stack, settings)
     truth = Resampling(stack.shape[1:], prepared.shape[1:]).nearest(order.to_stack(labels).array)
-    sizes = [int(np.count_nonzero(labels.array == value)) * labels.voxel_ml for value in (PLACENTA, CAVITY)]
-    return Example(prepared, truth, config.preprocessing.slice_step(stack.spacing[0])), sizes
+    counts = np.bincount(labels.array.ravel(), minlength=FLUID + 1) * labels.voxel_ml
+    example = Example(prepared, with_cord(truth), stack.spacing * stack.shape / truth.shape)
+    return example, [float(counts[PLACENTA]), float(counts[CAVITY : FLUID + 1].sum())]
 
 
-def _mapped(labels: Volume, mapping: LabelMapping | None, case: Case) -> Labels:
+def _interest(example: Example) -> float:
+    """How often to show a stack: less if it holds no placenta, and least if it holds no uterus."""
+    return (
+        0.15 + 0.35 * bool(np.isin(example.labels, (CAVITY, FETUS, FLUID)).any()) + 0.5 * (PLACENTA in example.labels)
+    )
+
+
+def _mapped(stored: Segmentation, mapping: LabelMapping | None, case: Case) -> Labels:
+    labels = stored.labels
     if mapping is None:
-        if others := set(np.unique(labels.array).tolist()) - {0, PLACENTA, CAVITY, UNLABELLED}:
+        if others := set(np.unique(labels.array).tolist()) - {
+            0,
+            CAVITY,
+            UNLABELLED,
+            *(each.label for each in stored.structures),
+        }:
             raise InputError(
                 f"{case.labels} has the label values {sorted(others)} besides 1 and 2. "
                 "Say which values are the placenta and the cavity with --placenta and --cavity."
@@ -119,7 +144,6 @@ def _plausibility(inherited: Plausibility, examples: Sequence[Example], volumes:
         widened(inherited.placenta_share, placenta / (placenta + cavity)),
         inherited.min_confidence,
         inherited.min_stability,
-        inherited.sure_confidence,
         one_piece=all(_is_one_piece(examples[index].labels > 0) for index in complete),
     )
 

@@ -1,6 +1,6 @@
-"""An endless stream of simulated blocks."""
+"""An endless stream of simulated stacks."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -8,17 +8,24 @@ import numpy as np
 from numpy.random import Generator
 
 from ...intensity import normalised
-from ...simulation import Protocol, Subject, scan
+from ...resampling import Resampling
+from ...simulation import Protocol, Subject, Traits
+from ...simulation.artefacts import degrade
+from ...simulation.contrast import Appearance
+from ...simulation.scanner import take_sections
+from ...simulation.sections import Sections
 from ...simulation.tissues import Tissue as T
+from ...volume import Floats, Labels
 from ..config import ModelConfig, Plausibility, Recipe
-from .source import Example
+from .source import Example, with_cord
 
 # Tests and benchmarks use small seeds, so they never see a person who was trained or validated on.
-_VALIDATION_SEEDS = range(1_000_000, 1_000_060)
+_VALIDATION_SEEDS = range(1_000_000, 1_000_024)
 _SEEDS_PER_RUN = 10_000_000
-_REUSE = 6  # simulating a block costs more than learning from it, so each is shown about this often
-_POOL = 300
-_NOT_PREGNANT = 0.15
+_REUSE = 7  # a person costs more to simulate than to learn from, so each is shown this often, in new contrasts
+_POOL = 150
+_NOT_PREGNANT = 0.1
+_MOST_VOXELS = 560_000
 _GROUPS = (
     (T.AIR,),
     (T.FAT, T.INNER_FAT),
@@ -35,56 +42,69 @@ _GROUPS = (
     (T.CORD, T.CORD_VESSEL),
     (T.FETAL_SKIN, T.FETAL_BODY, T.FETAL_BONE),
     (T.FETAL_FLUID, T.FETAL_CORTEX, T.FETAL_BRAIN),
-    (T.FETAL_LUNG, T.FETAL_LIVER, T.FETAL_GUT),
+    (T.FETAL_LUNG, T.FETAL_LIVER, T.FETAL_GUT, T.FETAL_HEART),
 )
 _GROUP_OF = np.array([next(i for i, group in enumerate(_GROUPS) if tissue in group) for tissue in T], np.uint8)
 
 
+@dataclass(frozen=True, eq=False)
+class _Person:
+    traits: Traits
+    sections: Sections
+    spacing: Floats
+    structures: Labels
+    groups: Labels
+
+
 class SimulatedSource:
     def __init__(self, config: ModelConfig, recipe: Recipe) -> None:
-        self.config, self._pixels = replace(config, plausibility=Plausibility()), recipe.crop_pixels + 16
+        self.config = replace(config, plausibility=Plausibility())
         self._first_seed = _SEEDS_PER_RUN * (1 + len(config.stages) + 100 * recipe.seed)
-        self._pooled = lru_cache(2 * _POOL)(self._simulate)
+        self._pooled = lru_cache(_POOL + 40)(self._person)
         self.description: dict[str, Any] = {"data": "simulated"}
         self.blocks_per_epoch = 1000
 
     @cached_property
     def validation(self) -> list[Example]:
-        return [self._simulate(seed) for seed in _VALIDATION_SEEDS]
+        return [self._scanned(self._person(seed), np.random.default_rng(seed)) for seed in _VALIDATION_SEEDS]
 
-    def block(self, rng: Generator, position: int) -> Example:
+    def example(self, rng: Generator, position: int) -> Example:
         newest = position // _REUSE
-        return self._pooled(self._first_seed + int(rng.integers(max(newest - _POOL, 0), newest + 8)))
+        person = self._pooled(self._first_seed + int(rng.integers(max(newest - _POOL, 0), newest + 8)))
+        return self._scanned(person, rng)
 
-    def _simulate(self, seed: int) -> Example:
+    def _person(self, seed: int) -> _Person:
         rng, settings = np.random.default_rng(seed), self.config.preprocessing
         subject, protocol = Subject(seed, pregnant=rng.random() > _NOT_PREGNANT), Protocol.random(rng)
-        radii = subject.uterus.sac.radii if subject.uterus else np.full(3, 50.0)
-        radius = radii[("sagittal", "coronal", "axial").index(protocol.plane)]
-        reach = radius + (110 if rng.random() < 0.08 else -8)
-        offset = rng.uniform(-reach, reach)
-        if protocol.plane == "axial" and rng.random() < 0.12:  # where the bladder can pass for the uterus
-            offset = -radius - rng.uniform(-15, 40)
-        simulated = scan(
-            subject,
-            Protocol(
-                plane=protocol.plane,
-                contrast=protocol.contrast,
-                pixel_mm=(settings.pixel_mm or protocol.pixel_mm) * rng.uniform(0.88, 1.2),
-                slice_mm=protocol.slice_mm * settings.slice_step(protocol.slice_mm) * rng.uniform(0.95, 1.15),
-                thickness_mm=protocol.slice_mm,
-                tilt_degrees=protocol.tilt_degrees,
-                margin_mm=0,
-                motion_mm=1.5 * protocol.motion_mm,
-                shape=(self._pixels, self._pixels, self.config.blocks.slices),
-                offset_mm=(rng.normal(0, 32), rng.normal(0, 32), offset),
+        pixel_mm, wide = settings.pixel_mm or protocol.pixel_mm, rng.random() < 0.2
+        protocol = replace(
+            protocol,
+            pixel_mm=pixel_mm * rng.uniform(0.92, 1.15),
+            slice_mm=min(protocol.slice_mm * settings.slice_step(protocol.slice_mm) * rng.uniform(0.95, 1.2), 10),
+            thickness_mm=protocol.slice_mm,
+            tilt_degrees=float(rng.choice([3, 35])),
+            margin_mm=rng.uniform(40, 90) if wide or not subject.uterus else rng.uniform(15, 30),
+            motion_mm=1.5 * protocol.motion_mm,
+            offset_mm=(
+                rng.normal(0, 25 if wide else 4),
+                rng.normal(0, 25 if wide else 4),
+                rng.normal(0, 45 if wide else 6),
             ),
+            aimed_at_head=rng.random() < 0.1,
+            most_voxels=_MOST_VOXELS,
         )
-        # A block with nothing bright in it stays dark, as it would inside a whole stack.
-        signal = simulated.image.array.T
-        white = np.percentile(signal, settings.percentiles[1])
-        image = normalised(signal, settings.percentiles) * min(float(white) / rng.uniform(250, 800), 1)
-        fluid = image[simulated.tissues.array.T == T.AMNIOTIC_FLUID]
-        if len(fluid) > 100 and rng.random() < 0.55:  # in most real scans, little is brighter than the fluid
-            image = np.minimum(image / min(float(np.percentile(fluid, 90)) * rng.uniform(1, 1.25) + 0.01, 1), 1)
-        return Example(image, simulated.labels.array.T.copy(), tissues=_GROUP_OF[simulated.tissues.array.T])
+        sections = take_sections(subject, protocol, 0, rng)[1]
+        spacing = np.array([protocol.slice_mm, pixel_mm, pixel_mm])
+        return _Person(
+            subject.traits, sections, spacing, with_cord(sections.structures), _GROUP_OF[sections.middle_tissue]
+        )
+
+    def _scanned(self, person: _Person, rng: Generator) -> Example:
+        protocol, pixel_mm = Protocol.random(rng), float(person.spacing[1])
+        signal = Appearance(rng, protocol.contrast, person.traits).signal(person.sections)
+        if protocol.pixel_mm > 1.15 * pixel_mm:
+            size = [round(side * pixel_mm / protocol.pixel_mm) for side in signal.shape[1:]]
+            signal, pixel_mm = Resampling(signal.shape[1:], size)(np.abs(signal)), protocol.pixel_mm
+        image = degrade(signal, person.sections, pixel_mm, protocol.contrast, rng)
+        image = normalised(image, self.config.preprocessing.percentiles, ceiling=4)
+        return Example(image, person.structures, person.spacing, person.groups)

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 import time
 from dataclasses import replace
@@ -11,27 +12,22 @@ from PIL import Image
 from PlacentaSegLib.errors import CancelledError, InputError
 from PlacentaSegLib.io import write_image, write_segmentation
 from PlacentaSegLib.segmentation import Segmentation
+from PlacentaSegLib.structures import RESULT_SEGMENTS
 from PlacentaSegLib.unet.config import PRESETS, Architecture, ModelConfig, Recipe
-from PlacentaSegLib.unet.model_file import load_model, save_model
-from PlacentaSegLib.unet.training.augmentation import augmented
+from PlacentaSegLib.unet.torch_model import load_model, save_model
+from PlacentaSegLib.unet.training.cropping import cropped
 from PlacentaSegLib.unet.training.dataset import Case, find_cases, split_by_patient
 from PlacentaSegLib.unet.training.labelled import LabelledSource
-from PlacentaSegLib.unet.training.learner import loss
 from PlacentaSegLib.unet.training.loop import train, untrained
+from PlacentaSegLib.unet.training.loss import loss
 from PlacentaSegLib.unet.training.simulated import SimulatedSource
-from PlacentaSegLib.unet.training.source import Example
-from PlacentaSegLib.volume import Volume
+from PlacentaSegLib.unet.training.source import CORD, Example, MixedSource
 from Testing.commands import COMMAND, run, run_json
+from Testing.unet.boxes import RELEASED, two_boxes
 
-TINY = ModelConfig(Architecture(widths=(8, 16), kernel_depths=((1,), (3,))))
+TINY = ModelConfig(Architecture((8, 16), ((1,), (3,)), context_dilations=((), (1,)), attention_layers=0))
+OWN_VALUES = ["--placenta", 7, "--cavity", 3, "--real-share", 1]
 QUICK = Recipe(steps=150, batch=2, crop_pixels=32, learning_rate=0.01, validations=3)
-
-
-def two_boxes(seed):
-    labels = np.zeros((32, 32, 7), np.uint8)
-    labels[4:14, 6 + seed : 22, 1:6], labels[14:26, 6:26, 1:6] = 1, 2
-    image = labels * 100 + np.random.default_rng(seed).normal(0, 5, labels.shape)
-    return Volume(image.astype(np.float32), np.diag([1.75, 1.75, 5, 1])), labels
 
 
 @pytest.fixture
@@ -67,17 +63,10 @@ def test_training_learns_mapped_labels_and_keeps_its_best_step(source, tmp_path)
 
 def test_a_run_that_only_does_harm_keeps_the_starting_weights(source, tmp_path):
     train(untrained(TINY), source, QUICK, tmp_path / "good")
-    harmful = replace(QUICK, steps=4, learning_rate=3.0)
+    harmful = replace(QUICK, steps=4, learning_rate=0.5)
     assert train(load_model(tmp_path / "good"), source, harmful, tmp_path / "after").best["step"] == 0
     good, after = (load_model(tmp_path / name).network.state_dict() for name in ("good", "after"))
     assert all(torch.equal(good[name], after[name]) for name in good)
-
-
-def test_slic_seg_does_not_revise_a_model_that_has_learned_the_users_outlines(nnunet):
-    cases = split_by_patient(find_cases(nnunet), None, 0)
-    config = replace(TINY, second_opinion=True)
-    assert not LabelledSource(*cases, config, {1: [7], 2: [3]}).config.second_opinion
-    assert SimulatedSource(config, QUICK).config.second_opinion
 
 
 def test_a_stopped_run_resumes_to_the_same_weights_but_not_with_other_options(source, tmp_path):
@@ -98,20 +87,7 @@ def test_a_stopped_run_resumes_to_the_same_weights_but_not_with_other_options(so
 
 
 def test_the_command_resumes_after_a_kill(nnunet, tiny_model, tmp_path):
-    arguments = [
-        "train",
-        nnunet,
-        "-o",
-        tmp_path / "m",
-        "--from",
-        tiny_model,
-        "--placenta",
-        7,
-        "--cavity",
-        3,
-        "--steps",
-        8,
-    ]
+    arguments = ["train", nnunet, "-o", tmp_path / "m", "--from", tiny_model, *OWN_VALUES, "--steps", 8]
     with subprocess.Popen([*COMMAND, *map(str, arguments)]) as child:
         while child.poll() is None and not (tmp_path / "m.checkpoint").exists():
             time.sleep(0.01)
@@ -125,7 +101,7 @@ def test_the_paper_recipe_trains_on_pairs_of_image_and_seg_nrrd(tmp_path):
     for seed in range(2):
         image, labels = two_boxes(seed)
         write_image(image, tmp_path / f"p{seed}.nrrd")
-        write_segmentation(Segmentation(image.with_array(labels), 2, True), tmp_path / f"p{seed}.seg.nrrd")
+        write_segmentation(Segmentation(image.with_array(labels), 2, RESULT_SEGMENTS), tmp_path / f"p{seed}.seg.nrrd")
     config, recipe = PRESETS["paper"]
     start = untrained(config)
     before = start.network.head.weight.detach().clone()
@@ -143,6 +119,7 @@ def test_the_paper_recipe_trains_on_pairs_of_image_and_seg_nrrd(tmp_path):
         (["--patient", "case"], "none is left to validate on"),
         (["--patient", "("], "not a regular expression"),
         (["--steps", 0], "above zero"),
+        (["--hold-out", "nobody"], "case0, case1, case2"),
     ],
 )
 def test_bad_options_exit_2_with_the_cause(nnunet, tmp_path, options, message):
@@ -163,32 +140,45 @@ def test_no_patient_is_on_both_sides_of_the_split(form):
     assert (len(training), len(validation)) == (8, 2)
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_augmentation_moves_labels_and_tissues_with_the_image(seed):
-    labels = two_boxes(0)[1].T[1:6].copy()
-    image, shares, tissues = augmented(
-        Example(np.float32(labels == 1), labels, 1, labels), QUICK, np.random.default_rng(seed)
-    )
-    assert image[0][shares[1] > 0.9].mean() > 0.5 > 3 * image[0][shares[1] == 0].mean()
-    assert (tissues[shares[2] > 0.9] == 2).all()
+@pytest.mark.parametrize("seed", range(12))
+def test_cropping_moves_labels_and_tissues_with_the_image(seed):
+    labels = two_boxes(0)[1].T.copy()
+    example = Example(np.float32(labels == 1), labels, np.array([3.0, 2, 2]), labels if seed % 2 else None)
+    block = cropped(example, ModelConfig(), QUICK, np.random.default_rng(seed))
+    assert block.image[block.labels == 1].mean() > 0.7 and block.image[block.labels != 1].mean() < 0.05
+    assert block.tissues is None or np.array_equal(block.tissues, block.labels)
 
 
-def test_voxels_that_are_not_labelled_do_not_count_in_the_loss():
-    labels = two_boxes(0)[1].T[1:6].copy()
-    labels[0] = 255
-    recipe = replace(QUICK, mirror_only=True)
-    _, shares, _ = augmented(Example(np.float32(labels), labels), recipe, np.random.default_rng(0))
-    logits = torch.rand(1, 3, 5, 32, 32, requires_grad=True)
-    loss(logits, shares[None], 1.0).backward()
-    assert not logits.grad[:, :, 0].any() and logits.grad[:, :, 1].any()
+def test_the_loss_asks_only_what_the_labels_say():
+    labels = torch.tensor([0, 1, 2, 3, 255]).repeat_interleave(2000)
+    right = 12 * torch.eye(5)[:, [0, 1, 4, 3, 0]].repeat_interleave(2000, 1).requires_grad_()
+    assert loss(right, labels, 1.0) < 0.01 and loss(right, labels.masked_fill(labels == 2, CORD), 1.0) > 1
+    logits = torch.rand(5, len(labels), requires_grad=True)
+    loss(logits, labels, 1.0).backward()
+    assert not logits.grad[:, labels == 255].any() and logits.grad[:, labels == 2].any()
 
 
-def test_a_simulated_block_depends_only_on_its_place_in_the_run():
+def test_a_simulated_example_depends_only_on_its_place_in_the_run():
     first, again, later = (
-        SimulatedSource(TINY, QUICK).block(np.random.default_rng(0), position).image for position in (0, 0, 9000)
+        SimulatedSource(TINY, QUICK).example(np.random.default_rng(0), position).image for position in (0, 0, 9000)
     )
+    assert np.array_equal(first, again) and not np.array_equal(first, later)
+
+
+def test_fine_tuning_mixes_in_simulation_and_prints_the_old_score_beside_the_new(nnunet, tiny_model, tmp_path):
+    mixed = MixedSource(
+        LabelledSource(find_cases(nnunet), [], TINY, {1: [7], 2: [3]}), SimulatedSource(TINY, QUICK), 0.75
+    )
+    assert [mixed.example(np.random.default_rng(0), position).simulated for position in range(4)].count(True) == 1
+    options = ["--from", tiny_model, *OWN_VALUES, "--steps", 60, "--learning-rate", 0.01, "--hold-out", "case1"]
+    printed = run_json("train", nnunet, "-o", tmp_path / "m", *options)
     assert (
-        first.shape == (TINY.blocks.slices, 48, 48)
-        and np.array_equal(first, again)
-        and not np.array_equal(first, later)
+        printed["validation_cases"] == ["case1"] and printed["after"]["placenta"] >= printed["before"]["placenta"] == 0
     )
+    assert printed["before"]["refused"] == 1
+
+
+def test_a_released_checkpoint_resumes(nnunet, tmp_path):
+    shutil.copy(RELEASED / "training-1.checkpoint", tmp_path / "m.checkpoint")
+    printed = run_json("train", nnunet, "-o", tmp_path / "m", "--from", RELEASED / "model-2.safetensors", *OWN_VALUES)
+    assert printed["resumed_from_step"] == 3 and printed["best"]["placenta"] > 0.75
