@@ -1,15 +1,19 @@
 """The network as an ONNX graph, traced from its one definition in PyTorch."""
 
 import io
+import logging
+import tempfile
 import warnings
+from collections.abc import Sequence
+from pathlib import Path
 
-import numpy as np
 import onnx
 import torch
-from onnx import numpy_helper
+from onnxruntime import quantization
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..volume import Floats
 from .config import Architecture
 from .network import Convolution, UNet
 
@@ -46,7 +50,8 @@ class _OneBlock(nn.Module):
         return odds / odds.sum(dim=0, keepdim=True)
 
 
-def onnx_graph(network: UNet, architecture: Architecture) -> bytes:
+def onnx_graph(network: UNet, architecture: Architecture, calibration: Sequence[Floats]) -> bytes:
+    """With `calibration` blocks, which show the range of each layer's values, the graph is quantised."""
     side, buffer = 2 * architecture.size_multiple, io.BytesIO()
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         torch.onnx.export(
@@ -59,15 +64,31 @@ def onnx_graph(network: UNet, architecture: Architecture) -> bytes:
             opset_version=17,
             dynamo=False,
         )
-    model = onnx.load_from_string(buffer.getvalue())
-    _halve_weights(model.graph)
-    return model.SerializeToString()
+    return _quantised(buffer.getvalue(), calibration) if calibration else buffer.getvalue()
 
 
-def _halve_weights(graph: onnx.GraphProto) -> None:
-    """Store the kernels in half precision, as the file's other copy is. They are widened again on loading."""
-    for tensor in graph.initializer:
-        if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) > 1:
-            name = tensor.name
-            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float16), f"{name}.half"))
-            graph.node.insert(0, onnx.helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
+class _Blocks(quantization.CalibrationDataReader):
+    def __init__(self, blocks: Sequence[Floats]) -> None:
+        self._inputs = ({"block": block} for block in blocks)
+
+    def get_next(self) -> dict[str, Floats] | None:
+        return next(self._inputs, None)
+
+
+def _quantised(graph: bytes, calibration: Sequence[Floats]) -> bytes:
+    """Convolutions in 8 bits are twice as fast. Attention and the last layer stay as they are."""
+    with tempfile.TemporaryDirectory() as folder:
+        logging.disable(logging.WARNING)  # it advises on every call, through the root logger
+        try:
+            quantization.quantize_static(
+                onnx.load_from_string(graph),
+                Path(folder, "quantised.onnx"),
+                _Blocks(calibration),
+                op_types_to_quantize=["Conv", "Relu", "Concat", "Slice", "Pad", "MaxPool"],
+                per_channel=True,
+                reduce_range=True,  # full-range weights overflow on processors without VNNI
+                activation_type=quantization.QuantType.QUInt8,
+            )
+        finally:
+            logging.disable(logging.NOTSET)
+        return Path(folder, "quantised.onnx").read_bytes()

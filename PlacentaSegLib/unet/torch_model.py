@@ -1,11 +1,13 @@
 """Between a model file and the network in PyTorch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
 from ..errors import InputError
+from ..volume import Floats
 from .config import ModelConfig
 from .model_file import REMEDY, StoredModel, read_model, write_model
 from .network import UNet
@@ -34,7 +36,7 @@ def load_model(path: Path) -> Model:
     return Model(network_of(stored), stored.config, stored.checksum)
 
 
-def save_model(network: UNet, config: ModelConfig, path: Path) -> None:
+def save_model(network: UNet, config: ModelConfig, path: Path, calibration: Sequence[Floats] = ()) -> None:
     from .onnx_export import onnx_graph
 
     weights = {
@@ -42,4 +44,4 @@ def save_model(network: UNet, config: ModelConfig, path: Path) -> None:
         for name, value in network.state_dict().items()
     }
     as_stored = network_of(StoredModel(weights, None, config, ""))
-    write_model(weights, onnx_graph(as_stored, config.architecture), config, path)
+    write_model(weights, onnx_graph(as_stored, config.architecture, calibration), config, path)

@@ -9,8 +9,9 @@ from functools import cache
 
 import numpy as np
 
-from PlacentaSegLib.coseg.group import Group
-from PlacentaSegLib.coseg.joint_cut import cut_together
+from PlacentaSegLib.coseg.group import group_views
+from PlacentaSegLib.coseg.joining import join
+from PlacentaSegLib.coseg.view import SegmentedView
 from PlacentaSegLib.measure.metrics import agreement, dice, fleiss_kappa
 from PlacentaSegLib.simulation import draw_scribbles
 from PlacentaSegLib.slicseg import PRESETS, segment_scribbles
@@ -34,12 +35,14 @@ def single(seed, view, parameters, guide="none", user=0, length_mm=300):
     return segment_scribbles(pair(seed)[view].image, drawn, parameters=parameters, guide=guide)
 
 
+def views_of(seed, results):
+    return [SegmentedView(pair(seed)[view].image, result, strokes(seed, view)) for view, result in enumerate(results)]
+
+
 @cache
 def registered(seed):
     """Once for all variants, so that they differ in nothing else."""
-    group = Group([scan.image for scan in pair(seed)], {0: single(seed, 0, DEFAULT)})
-    group.connect(1)
-    return group
+    return group_views(views_of(seed, alone(DEFAULT)(seed))).groups
 
 
 def alone(parameters, guide="none"):
@@ -48,9 +51,9 @@ def alone(parameters, guide="none"):
 
 def together(parameters, guide="none", start=None):
     def method(seed):
-        results = dict(enumerate(alone(start or parameters, guide)(seed)))
-        group = replace(registered(seed), results=results)
-        return list((results | cut_together(group, [strokes(seed, 0), strokes(seed, 1)], parameters)).values())
+        views = views_of(seed, alone(start or parameters, guide)(seed))
+        joins = [join(views, members, parameters.cut, vote=False).results for members in registered(seed)]
+        return [next(results[view] for results in joins if view in results) for view in (0, 1)]
 
     return method
 

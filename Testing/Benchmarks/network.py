@@ -1,26 +1,32 @@
-"""How right `auto` is: python -m Testing.Benchmarks.network [real] [simulated] [limits] [abdomen]"""
+"""The network on simulation: python -m Testing.Benchmarks.network [simulated] [calibration] [abdomen]
 
+With PLACENTASEG_MODEL set, this and `real_scans` measure that model instead of the shipped one.
+"""
+
+import os
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
-from PlacentaSegLib.errors import RefusalError
-from PlacentaSegLib.io import read_image, read_labels
-from PlacentaSegLib.measure.metrics import agreement, dice
+from PlacentaSegLib import InputError, Options, RefusalError, measure, read_image, segment
+from PlacentaSegLib.io import read_labels
+from PlacentaSegLib.measure.metrics import dice
 from PlacentaSegLib.progress import silent
+from PlacentaSegLib.scanned import ScannedRegion
 from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.simulation.traits import SITES
-from PlacentaSegLib.unet.auto import segment_auto
-from PlacentaSegLib.unet.finding import find
-from PlacentaSegLib.unet.loading import load_network
-from Testing.Benchmarks.real_cases import BOXES, DATA, real_case
+from PlacentaSegLib.strokes import Strokes
+from PlacentaSegLib.unet.prediction import predict_image
+from PlacentaSegLib.unet.runner import load_network
+from Testing.Benchmarks.real_cases import DATA
 from Testing.Benchmarks.tables import row, table_head
 from Testing.commands import run_json
 
-FRESH_SEEDS = range(6000, 6100)
-LIMIT_SEEDS = range(7000, 7060)
+MODEL = os.environ.get("PLACENTASEG_MODEL")
+FRESH_SEEDS = range(6000, 6200)
+CALIBRATION_SEEDS = range(7000, 7150)
 SUBGROUPS = {
     "All": lambda traits, protocol: True,
     "16–23 weeks": lambda traits, protocol: traits.weeks < 24,
@@ -29,10 +35,21 @@ SUBGROUPS = {
     **{site.capitalize(): lambda traits, protocol, site=site: traits.site == site for site in SITES},
     **{
         name.replace("_", " ").capitalize(): lambda traits, protocol, name=name: getattr(traits, name)
-        for name in ("two_lobes", "twins", "thick_wall", "bright_wall", "fibroids", "on_her_side")
+        for name in (
+            "two_lobes",
+            "twins",
+            "thick_wall",
+            "bright_wall",
+            "fibroids",
+            "on_her_side",
+            "folded",
+            "lobulated",
+        )
     },
     "Single-shot T2": lambda traits, protocol: protocol.contrast == "t2",
     "Balanced SSFP": lambda traits, protocol: protocol.contrast == "ssfp",
+    "EPI": lambda traits, protocol: protocol.contrast == "epi",
+    "T2 and SSFP": lambda traits, protocol: protocol.contrast != "epi",
     **{
         plane.capitalize(): lambda traits, protocol, plane=plane: protocol.plane == plane
         for plane in ("axial", "sagittal", "coronal")
@@ -45,74 +62,58 @@ SUBGROUPS = {
 }
 
 
-def attempt(image, **options):
+def attempt(image, scribbles=None, model=MODEL):
     try:
-        return segment_auto(image, **options)
-    except RefusalError:
+        return segment(image, scribbles, options=Options(model, structures="all"))
+    except (InputError, RefusalError):
         return None
-
-
-def real():
-    table_head("Model-labelled", "Placenta Dice", "Cavity Dice", "Placenta volume", "With true bounds", "Warnings")
-    for case in BOXES:
-        image, _, reference = real_case(case)
-        # The uterus runs past both ends of the other two stacks.
-        bounds = (3, 49) if case == "ssfse-axial" else (0, image.shape[2] - 1)
-        if (result := attempt(image)) is None:
-            row(case, *["refused"] * 5)
-            continue
-        free, bounded = (
-            [agreement(each.labels, reference, label) for label in (1, 2)]
-            for each in (result, segment_auto(image, slices=bounds))
-        )
-        row(
-            case,
-            *(f"{score.dice:.3f}" for score in free),
-            f"{free[0].difference_percent:+.0f} %",
-            ", ".join(f"{score.dice:.3f}" for score in bounded),
-            ", ".join(notice.code for notice in result.warnings) or "none",
-        )
-    others = [*(DATA / "abdomen" / "imagesTr").iterdir(), *(DATA / "dicom" / "study").iterdir()]
-    print(f"\nNot pregnant: {sum(attempt(read_image(path)) is None for path in others)} of {len(others)} refused")
 
 
 def simulated():
     cases = []
     for seed in FRESH_SEEDS:
-        scan, scores = simulate(seed), [np.nan] * 4
+        scan, scores = simulate(seed), [np.nan] * 7
         if result := attempt(scan.image):
-            found, truth = result.labels.array, scan.labels.array
-            error = 100 * (np.sum(found == 1) / np.sum(truth == 1) - 1)
-            scores = [dice(found == 1, truth == 1), dice(found == 2, truth == 2), error, bool(result.warnings)]
+            found, truth, measured = result.labels.array, scan.structures.array, measure(result, shape=False)
+            ratio, estimate = np.sum(truth == 1) / np.sum(found == 1), result.estimate
+            scores = [dice(found == 1, truth == 1), dice(found > 1, truth > 1), dice(found == 3, truth == 3)]
+            scores += [
+                100 * (1 / ratio - 1),
+                estimate.low <= ratio <= estimate.high,
+                50 * (estimate.high - estimate.low),
+            ]
+            scores.append(any(notice.code == "uncertain" for notice in measured.warnings))
         cases.append((scan.traits, scan.protocol, scores))
-    table_head("Simulated", "Cases", "Refused", "Warned", "Placenta Dice", "Cavity Dice", "Bias", "Error under 12 %")
+    columns = "Placenta", "Cavity", "Fetus", "Bias", "Within 12 %", "Interval holds", "Half-width"
+    table_head("Simulated", "Cases", "Refused", "`uncertain`", *columns)
     for name, belongs in SUBGROUPS.items():
         scores = np.array([scores for traits, protocol, scores in cases if belongs(traits, protocol)])
-        placenta, cavity, error, warned = scores[np.isfinite(scores[:, 0])].T
+        *dices, error, covered, width, warned = scores[np.isfinite(scores[:, 0])].T
         counts = len(scores), len(scores) - len(error), int(warned.sum())
-        means = f"{placenta.mean():.3f}", f"{cavity.mean():.3f}", f"{error.mean():+.1f} %"
-        row(name, *counts, *means, f"{np.sum(abs(error) < 12)} of {len(error)}")
-    *_, error, warned = np.array([scores for *_, scores in cases]).T
-    for name, chosen in (("with", warned == 1), ("without", warned == 0)):
-        errors = abs(error[chosen])
-        print(
-            f"{len(errors)} {name} a warning: {np.sum(errors < 12)} within 12 %, the worst off by {errors.max():.0f} %"
+        shares = (f"{100 * np.mean(each):.0f} %" for each in (abs(error) < 12, covered))
+        row(
+            name,
+            *counts,
+            *(f"{each.mean():.3f}" for each in dices),
+            f"{error.mean():+.1f} %",
+            *shares,
+            f"{np.median(width):.0f} %",
         )
 
 
-def limits():
-    """The evidence behind the refusal limits, on people kept apart from the other tables."""
-    table_head("Seed", "Placenta Dice", "Placenta mL", "Cavity mL", "Confidence", "Stability")
-    for pregnant in (True, False):
-        for seed in LIMIT_SEEDS:
+def calibration():
+    """The evidence behind the interval and the refusal limits, on people kept apart from the other tables."""
+    columns = "Placenta mL", "Cavity mL", "Confidence", "Cavity confidence", "Stability", "Doubt"
+    table_head("Seed", "Contrast", "True mL", *columns)
+    for pregnant, seeds in ((True, CALIBRATION_SEEDS), (False, CALIBRATION_SEEDS[:50])):
+        for seed in seeds:
             scan = simulate(seed, pregnant=pregnant)
-            finding = find(load_network(), scan.image, 2, None, silent)
-            found, seen = finding.segmentation.labels.array, finding.evidence
-            score = f"{dice(found == 1, scan.labels.array == 1):.3f}" if pregnant else "not pregnant"
-            row(seed, score, *(f"{value:.3f}" for value in vars(seen).values()))
+            image, true_ml = scan.image, np.sum(scan.labels.array == 1) * scan.image.voxel_ml
+            seen = predict_image(load_network(MODEL), image, ScannedRegion(image), Strokes.none(2), None, False, silent)
+            row(seed, scan.protocol.contrast, *(f"{value:.3f}" for value in (true_ml, *vars(seen.evidence).values())))
 
 
-def abdomen(steps=500):
+def abdomen(steps=300):
     """`train` on ten real abdomens, with the liver as the first class and the spleen as the second."""
     images = sorted((DATA / "abdomen" / "imagesTr").iterdir())
     labels = sorted((DATA / "abdomen" / "labelsTr").iterdir())
@@ -126,10 +127,10 @@ def abdomen(steps=500):
         table_head(f"After {steps} steps", "Liver Dice", "Spleen Dice")
         for image, reference in zip(images[10:], labels[10:], strict=True):
             result, truth = attempt(read_image(image), model=model), read_labels(reference).array
-            found = result.labels.array if result else np.zeros_like(truth)
+            found = result.merged.labels.array if result else np.zeros_like(truth)
             row(reference.name, f"{dice(found == 1, truth == 1):.3f}", f"{dice(found == 2, truth == 4):.3f}")
 
 
 if __name__ == "__main__":
-    for table in sys.argv[1:] or ("real", "simulated"):
-        {"real": real, "simulated": simulated, "limits": limits, "abdomen": abdomen}[table]()
+    for table in sys.argv[1:] or ["simulated"]:
+        {"simulated": simulated, "calibration": calibration, "abdomen": abdomen}[table]()

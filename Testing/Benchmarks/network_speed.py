@@ -3,17 +3,16 @@
 import timeit
 
 import numpy as np
-import torch
 from scipy import ndimage
 
 from PlacentaSegLib.measure.metrics import dice
 from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.stack import StackOrder
 from PlacentaSegLib.unet.auto import segment_auto
-from PlacentaSegLib.unet.devices import choose_device, fast_precision
-from PlacentaSegLib.unet.inference import predict, views_of
-from PlacentaSegLib.unet.model_file import SHIPPED, load_model
-from PlacentaSegLib.unet.preprocessing import prepare
+from PlacentaSegLib.unet.inference import orientations, predict
+from PlacentaSegLib.unet.model_file import SHIPPED, read_model
+from PlacentaSegLib.unet.onnx_engine import OnnxEngine
+from PlacentaSegLib.unet.preprocessing import network_input, prepare
 from PlacentaSegLib.volume import Volume
 from Testing.Benchmarks.footprint import in_new_process, peak_megabytes
 from Testing.Benchmarks.tables import row, table_head
@@ -29,40 +28,46 @@ def first_and_later_runs(image):
 
 
 def against_monai(image):
-    """The same weights, blocks, overlap and passes. The plain peer is float32, as MONAI is by default."""
+    """The same weights and passes on the whole stack, in float32 as MONAI is by default."""
+    import torch
     from monai.inferers import sliding_window_inference
 
-    model, device = load_model(SHIPPED), choose_device("auto")
-    prepared = prepare(StackOrder.of(image, 2).to_stack(image), model.config.preprocessing)
-    blocks, multiple = model.config.blocks, model.config.architecture.size_multiple
-    window = (blocks.slices, *(size + -size % multiple for size in prepared.shape[1:]))
-    padding = (0, window[2] - prepared.shape[2], 0, window[1] - prepared.shape[1])
-    volume = torch.nn.functional.pad(torch.tensor(prepared), padding)[None, None].to(device)
-    weights = torch.tensor(blocks.weights).view(-1, 1, 1).expand(window).to(device)
-    overlap = (1 - (blocks.stride + 0.01) / blocks.slices, 0, 0)
-    ours, plain = model.network.for_inference().to(device, fast_precision(device)), model.network.to(device)
+    from PlacentaSegLib.unet.torch_model import load_model
+
+    model, engine = load_model(SHIPPED), OnnxEngine(read_model(SHIPPED).graph)
+    config, stack = model.config, StackOrder.of(image, 2).to_stack(image)
+    prepared = prepare(stack, config.preprocessing)
+    spacing = stack.spacing * stack.shape / prepared.shape
+    volume = torch.tensor(network_input(prepared, config.architecture.channels, spacing))[None]
+    window = (len(prepared), *(size + -size % config.architecture.size_multiple for size in prepared.shape[1:]))
 
     def averaged(block):
-        return sum(back(plain(there(block))).softmax(1) for there, back in views_of(blocks))
+        outputs = (
+            model.network(torch.tensor(view.applied(block.numpy()).copy())) for view in orientations(config.blocks)
+        )
+        return torch.tensor(
+            sum(
+                view.undone(out.softmax(1).numpy())
+                for view, out in zip(orientations(config.blocks), outputs, strict=True)
+            )
+        )
 
     @torch.inference_mode()
     def monai():
-        found = sliding_window_inference(volume, window, 1, averaged, overlap, roi_weight_map=weights)
-        return found[0, :, :, : prepared.shape[1], : prepared.shape[2]].cpu().numpy()
+        return sliding_window_inference(volume, window, 1, averaged)[0].numpy().argmax(axis=0) == 1
 
     def own():
-        return predict(ours, model.config, prepared, 1).mean(axis=0)
+        passes, placenta = predict(engine, config, prepared, spacing), np.zeros(prepared.shape, bool)
+        placenta[passes.box] = passes.probabilities.mean(axis=0).argmax(axis=0) == 1
+        return placenta
 
-    seconds, (a, b) = [best_of_three(work) for work in (own, monai)], (work().argmax(axis=0) for work in (own, monai))
-    table_head(f"Inference on {device.type}", "PlacentaSeg", "MONAI", "Ratio", "Dice between them")
-    scores = ", ".join(f"{dice(a == label, b == label):.4f}" for label in (1, 2))
-    row(
-        str(fast_precision(device)), *(f"{value:.2f} s" for value in seconds), f"{seconds[1] / seconds[0]:.1f}×", scores
-    )
+    seconds = [best_of_three(work) for work in (own, monai)]
+    table_head("PlacentaSeg", "MONAI", "Ratio", "Dice between them")
+    row(*(f"{value:.2f} s" for value in seconds), f"{seconds[1] / seconds[0]:.1f}×", f"{dice(own(), monai()):.3f}")
 
 
 if __name__ == "__main__":
-    usual = simulate(5200, weeks=30, pixel_mm=1.5, slice_mm=7, shape=(256, 256, 40)).image
+    usual = simulate(5200, weeks=30, contrast="t2", pixel_mm=1.5, slice_mm=7, shape=(256, 256, 40)).image
     large = Volume(ndimage.zoom(usual.array, (2, 2, 2.5), order=1), usual.affine / (2, 2, 2.5, 1))
     table_head("`auto`, median of three processes", "First run, s", "Later runs, s", "Peak MB")
     for image in (usual, large):

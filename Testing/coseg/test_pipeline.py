@@ -116,9 +116,10 @@ def test_with_no_scribbles_at_all_the_network_starts():
 def test_a_view_too_noisy_to_register_keeps_its_own_result_and_says_so():
     first, second = map(truth_as_view, scans())
     noise = np.random.default_rng(0).normal(0, 650, second.image.shape)
-    result = cosegment(
-        [first, replace(second, image=second.image.with_array(second.image.array + noise))], guide="none"
-    )
+    lower = second.start.labels.array * (np.arange(second.image.shape[1]) > through(scans()[1], 1, 0.6))[:, None]
+    start = replace(second.start, labels=second.image.with_array(lower))  # else the outlines would vouch for the match
+    second = View(second.image.with_array(second.image.array + noise), start=start)
+    result = cosegment([first, second], guide="none")
     assert [notice.code for notice in result.warnings] == ["registration_failed"] and result.combined_ml is None
     assert np.array_equal(result.segmentations[1].labels.array, second.start.labels.array)
 

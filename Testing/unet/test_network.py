@@ -4,12 +4,17 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from PlacentaSegLib.stack import StackOrder
 from PlacentaSegLib.unet.config import PRESETS, Blocks, ModelConfig, Preprocessing
 from PlacentaSegLib.unet.inference import block_indices, predict
 from PlacentaSegLib.unet.model_file import SHIPPED, read_model
 from PlacentaSegLib.unet.network import Convolution, UNet
 from PlacentaSegLib.unet.onnx_engine import OnnxEngine
+from PlacentaSegLib.unet.onnx_export import onnx_graph
+from PlacentaSegLib.unet.preprocessing import prepare
+from PlacentaSegLib.unet.torch_engine import TorchEngine
 from PlacentaSegLib.unet.torch_model import load_model
+from Testing.pregnancies import small_scan
 
 
 def test_the_paper_preset_has_four_levels_and_eighteen_convolutions():
@@ -60,11 +65,19 @@ def test_one_end_of_a_stack_informs_the_other():
 
 
 @pytest.mark.parametrize("shape", [(1, 32, 32), (7, 96, 64)])
-def test_onnx_runtime_gives_what_torch_gives(shape):
-    block = np.random.default_rng(0).random((4, *shape), np.float32)
-    with torch.no_grad():
-        expected = load_model(SHIPPED).network(torch.tensor(block)[None])[0].softmax(dim=0).numpy()
-    assert np.abs(OnnxEngine(read_model(SHIPPED).graph)(block) - expected).mean() < 2e-3
+def test_the_exported_graph_gives_what_torch_gives(shape):
+    model, block = load_model(SHIPPED), np.random.default_rng(0).random((4, *shape), np.float32)
+    found = OnnxEngine(onnx_graph(model.network, model.config.architecture, ()))(block)
+    assert found == pytest.approx(model.network(torch.tensor(block)[None])[0].softmax(dim=0).detach().numpy(), abs=1e-3)
+
+
+def test_the_shipped_graph_in_8_bits_labels_as_its_weights_do():
+    model, image = load_model(SHIPPED), small_scan().image
+    stack = prepare(StackOrder.of(image, 2).to_stack(image), model.config.preprocessing)
+    engines = OnnxEngine(read_model(SHIPPED).graph), TorchEngine(model.network, "cpu")
+    quantised, exact = (predict(engine, model.config, stack, np.array([5.0, 2, 2])) for engine in engines)
+    volumes = [np.count_nonzero(each.probabilities.mean(axis=0)[1] > 0.5) for each in (quantised, exact)]
+    assert volumes[0] == pytest.approx(volumes[1], rel=0.02)
 
 
 def test_a_frozen_normalisation_gives_the_output_and_gradients_of_the_plain_layers():

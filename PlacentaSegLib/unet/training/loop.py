@@ -14,6 +14,7 @@ import torch
 
 from ...errors import InputError
 from ...progress import Progress, silent
+from ...volume import Floats
 from ..config import ModelConfig, Recipe
 from ..devices import choose_device, memory_errors
 from ..network import UNet
@@ -27,6 +28,7 @@ from .source import Source
 from .validation import validate
 
 _BATCHES_AHEAD = 6
+_CALIBRATION = 24
 
 
 @dataclass(frozen=True)
@@ -93,9 +95,16 @@ def train(
     learner.network.load_state_dict(run["best_weights"])
     stage |= {"best": run["best"], "device": chosen.type, "minutes": round(run["seconds"] / 60, 1)}
     config = replace(source.config, stages=(*start.config.stages, stage))
-    save_model(learner.network, config, output)
+    save_model(learner.network, config, output, calibration_blocks(source, recipe))
     checkpoint_of(output).unlink()
     return Outcome(run["best"], resumed_from, curve)
+
+
+def calibration_blocks(source: Source, recipe: Recipe) -> list[Floats]:
+    """The middle slices of some training samples."""
+    rng = np.random.default_rng(recipe.seed)
+    samples = (sample_of(source.example(rng, position), source.config, recipe, rng) for position in range(_CALIBRATION))
+    return [each.inputs[:, max(len(each.labels) // 2 - 6, 0) :][:, :12].contiguous().numpy() for each in samples]
 
 
 def _batches(source: Source, recipe: Recipe, stage: int, first: int) -> Iterator[tuple[int, list[Sample]]]:
