@@ -5,11 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
-from .segmentation import UNLABELLED, Point, Segmentation
+from .segmentation import UNLABELLED, Plane, Point, Segmentation
 from .volume import Array, Floats, Mask, Volume, bounding_box
 
 _REACH_MM = 2.5  # resampling blurs the last voxels of data, so an outline may stop this far short of the padding
 _POINTS_PER_LABEL = 40
+_SAMPLES_PER_AXIS, _SAMPLE_STEP_MM = 8, 2.5
+_FLAT = np.cos(np.radians(10))
+_SMALLEST_SIDE = 0.3  # of a face of the cube that has the data's volume
+_HUGGING = 1 / 3  # where more of an outline than this meets the padding, the image was masked along the anatomy
 
 
 class ScannedRegion:
@@ -17,7 +21,13 @@ class ScannedRegion:
 
     def __init__(self, image: Volume) -> None:
         self._image, array = image, image.array
-        self._data = (array != 0) & (array > np.nanmin(array)) if np.isfinite(array).any() else array > 0
+        known = np.isfinite(array) if array.dtype.kind == "f" else np.True_
+        lowest = array.min(where=known, initial=array.max(where=known, initial=0))
+        self._data = known & (array != 0) & (array != lowest)
+        # Shifting the intensities gives the padding any value, and interpolation may undershoot it.
+        corners = np.sort(array[np.ix_(*[[0, -1]] * 3)], axis=None)
+        for fill in set(corners[3:][corners[3:] == corners[:-3]]) - {0, lowest}:
+            self._data &= array != fill
 
     @cached_property
     def box(self) -> tuple[slice, ...]:
@@ -39,6 +49,31 @@ class ScannedRegion:
         return self.holds(np.rint(self._image.to_index(points)).astype(int))
 
     @cached_property
+    def sides(self) -> tuple[Plane, ...]:
+        """The large flat sides of the data, other than the grid's own."""
+        from scipy.spatial import ConvexHull, QhullError
+
+        axis = int(np.argmax(self._data.shape))
+        first, last = self._ends[axis]
+        lines = np.argwhere(first < self._data.shape[axis])
+        ends = np.vstack([np.insert(lines, axis, each[tuple(lines.T)], axis=1) for each in (first, last)])
+        try:
+            hull = ConvexHull(self._image.to_world(ends))
+        except (QhullError, ValueError):  # one slice of data, or none
+            return ()
+        a, b, c = hull.points[hull.simplices].transpose(1, 0, 2)
+        areas, normals = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2, hull.equations[:, :3]
+        corners = self._image.to_world(np.argwhere(np.ones((2, 2, 2))) * (np.array(self._data.shape) - 1))
+        sides, smallest = [], _SMALLEST_SIDE * hull.volume ** (2 / 3)
+        while areas.sum() > smallest and areas.max() > smallest / 100:
+            normal = normals[largest := areas.argmax()]
+            alike, offset = normals @ normal > _FLAT, -hull.equations[largest, 3]
+            if areas[alike].sum() > smallest and (corners @ normal).max() > offset + self._image.spacing.min() / 2:
+                sides.append((*normal.round(4).tolist(), round(float(offset), 2)))
+            areas[alike] = 0
+        return tuple(sides)
+
+    @cached_property
     def _ends(self) -> list[tuple[Array, Array]]:
         """Along each axis, every line's first and last voxel of data."""
         return [
@@ -51,7 +86,7 @@ class ScannedRegion:
 
 
 def with_scan_edge(segmentation: Segmentation, image: Volume, region: ScannedRegion | None = None) -> Segmentation:
-    """The segmentation with the places where its outline meets the image's padding."""
+    """The segmentation with all that its record keeps of the image: where the data ends, and a sample of it."""
     labels, region = segmentation.labels, region or ScannedRegion(image)
     if not labels.array.any():
         return segmentation
@@ -66,7 +101,37 @@ def with_scan_edge(segmentation: Segmentation, image: Volume, region: ScannedReg
     for step in np.diag(np.maximum(np.rint(_REACH_MM / image.spacing), 1).astype(int)):
         for beyond in (places + step, places - step):
             at_edge |= ~region.holds(np.clip(beyond, 0, np.array(image.shape) - 1))
-    return replace(segmentation, scan_edge=edge_points(part, rim[at_edge]))
+    if at_edge.sum() > _HUGGING * len(rim):
+        at_edge &= depth_in_sides(region.sides, part.to_world(rim)) < _REACH_MM + image.spacing.max()
+    return replace(
+        segmentation,
+        scan_edge=edge_points(part, rim[at_edge]),
+        scan_sides=region.sides,
+        scan_sample=sample_of(image, region, _lattice(part)),
+    )
+
+
+def sample_of(image: Volume, region: ScannedRegion, lattice: Volume) -> Volume:
+    """The rank, from 1 to 255, of the image's mean around each of a lattice's points; 0 where it was not scanned."""
+    from scipy import ndimage
+
+    around = (np.argwhere(np.ones((3, 3, 3))) - 1) * _SAMPLE_STEP_MM
+    points = (lattice.to_world(np.argwhere(np.ones(lattice.shape)))[:, None] + around).reshape(-1, 3)
+    values = ndimage.map_coordinates(image.array, image.to_index(points).T, np.float32, order=1, mode="nearest")
+    seen = (region.holds_points(points) & np.isfinite(values)).reshape(-1, len(around))
+    known = seen.mean(axis=1) > 0.6
+    means = np.where(seen, values.reshape(seen.shape), 0).sum(axis=1)[known] / seen.sum(axis=1)[known]
+    ranks = np.zeros(len(known), np.uint8)
+    ranks[known] = 1 + np.searchsorted(np.sort(means), means) * 255 // max(len(means), 1)
+    return lattice.with_array(ranks.reshape(lattice.shape))
+
+
+def _lattice(part: Volume) -> Volume:
+    """Evenly spread over a box."""
+    steps = np.array(part.shape) / _SAMPLES_PER_AXIS
+    to_part = np.diag([*steps, 1])
+    to_part[:3, 3] = (steps - 1) / 2
+    return Volume(np.zeros((_SAMPLES_PER_AXIS,) * 3, np.uint8), part.affine @ to_part)
 
 
 def edge_points(labels: Volume, indices: Array) -> tuple[Point, ...]:
@@ -80,3 +145,9 @@ def edge_points(labels: Volume, indices: Array) -> tuple[Point, ...]:
             distances = np.minimum(distances, np.linalg.norm(points - points[index], axis=1))
             index = int(distances.argmax())
     return tuple(chosen)
+
+
+def depth_in_sides(sides: tuple[Plane, ...], points: Floats) -> Floats:
+    """Millimetres from RAS points to the nearest of a scan's flat sides; negative beyond it."""
+    planes = np.reshape(sides, (-1, 4))
+    return (planes[:, 3] - points @ planes[:, :3].T).min(axis=-1, initial=np.inf)

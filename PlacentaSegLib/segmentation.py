@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from .structures import CAVITY_SEGMENT, FETUS_SEGMENT, FLUID_SEGMENT, PLACENTA_SEGMENT, Structure
+from .structures import CAVITY_SEGMENT, FETUS_SEGMENT, FLUID_SEGMENT, PLACENTA_SEGMENT, UNLABELLED_SEGMENT, Structure
 from .volume import Mask, Volume
 
 PLACENTA = PLACENTA_SEGMENT.label
 CAVITY = CAVITY_SEGMENT.label  # the uterine cavity without the placenta; where it is split, what is left of it
 FETUS, FLUID = FETUS_SEGMENT.label, FLUID_SEGMENT.label
 BACKGROUND_SCRIBBLE = 2  # in scribbles
-UNLABELLED = 255  # in references
+UNLABELLED = UNLABELLED_SEGMENT.label  # in references
 
 Point = tuple[float, float, float]
+Plane = tuple[float, float, float, float]
+"""A unit normal in RAS that points outwards, and the plane's distance from the origin along it."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,21 @@ class Estimate:
 
 
 @dataclass(frozen=True, eq=False)
+class OtherSegment:
+    """A file's segment that is none of our structures. It is carried along unchanged, and may overlap anything."""
+
+    name: str
+    mask: Volume
+    """The box around it."""
+    value: int | None = None
+    """Its label value in the file, which it keeps where that is free."""
+    colour: tuple[float, ...] = (0.6, 0.6, 0.6)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    cut_from: int | None = None
+    """The label that it was cut out of, as a cord is out of the cavity. `labels` has that label in its place."""
+
+
+@dataclass(frozen=True, eq=False)
 class Segmentation:
     """Labels on the image's grid, with all that is needed to judge a volume taken from them."""
 
@@ -73,6 +90,11 @@ class Segmentation:
     probability: Volume | None = None
     """The method's probability of placenta, for later refinement. Not stored in files."""
     seconds: float | None = None
+    others: tuple[OtherSegment, ...] = ()
+    scan_sides: tuple[Plane, ...] = ()
+    """The flat sides of the scanned data that lie within the grid, through its outermost voxels."""
+    scan_sample: Volume | None = None
+    """The image's brightness at a few hundred places, by which it is known again after rescaling or resampling."""
 
     @property
     def has_cavity(self) -> bool:
@@ -96,9 +118,10 @@ class Segmentation:
         if wholes == self.structures:
             return self
         table = np.arange(256, dtype=np.uint8)
+        table[[each.label for each in self.structures]] = 0  # a fetus alone is no cavity
         for whole in wholes:
             table[self.labels_of(whole)] = whole.label
-        cut = tuple(sorted({int(table[label]) for label in self.cut_by_bounds}))
+        cut = tuple(sorted({int(table[label]) for label in self.cut_by_bounds} - {0}))
         return replace(
             self, labels=self.labels.with_array(table[self.labels.array]), structures=wholes, cut_by_bounds=cut
         )

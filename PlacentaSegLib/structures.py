@@ -50,13 +50,21 @@ CAVITY_SEGMENT = Structure(
     2,
     (0.34, 0.71, 0.91),
     Code("99PLACENTASEG", "CAVITY", "Uterine cavity without placenta"),
-    synonyms=("cavity", "uterus"),
+    synonyms=("cavity", "uterus cavity", "uterine cavity without placenta", "intrauterine cavity", "uterus"),
 )
 FETUS_SEGMENT = Structure(
-    "fetus", "Fetus", 3, (0.0, 0.62, 0.45), Code("SCT", "55460000", "Fetal structure"), ("foetus",), "cavity"
+    "fetus", "Fetus", 3, (0.0, 0.62, 0.45), Code("SCT", "55460000", "Fetal structure"), ("foetus", "baby"), "cavity"
 )
 FLUID_SEGMENT = Structure(
     "fluid", "Amniotic fluid", 4, (0.80, 0.47, 0.65), Code("SCT", "77012006", "Amniotic fluid"), ("fluid",), "cavity"
+)
+UNLABELLED_SEGMENT = Structure(
+    "unlabelled",
+    "Not labelled",
+    255,
+    (0.5, 0.5, 0.5),
+    Code("99PLACENTASEG", "UNLABELLED", "Not labelled"),
+    ("unlabelled", "unlabeled", "not labeled", "ignore"),
 )
 PLACENTA_SCRIBBLE_SEGMENT = Structure(
     "placenta-scribble", "Placenta scribble", 1, (0.94, 0.89, 0.26), synonyms=("placenta", "foreground")

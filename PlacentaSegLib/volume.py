@@ -24,6 +24,8 @@ class Volume:
 
     array: Array
     affine: Floats
+    identity: tuple[str, ...] = ()
+    """Of one read from DICOM: digests of its patient, study and frame of reference, each empty if the header's is."""
 
     def __post_init__(self) -> None:
         array, affine = np.asarray(self.array).view(), np.array(self.affine, dtype=np.float64)

@@ -20,6 +20,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     network_options.add_structures(parser)
     network_options.add_network(parser)
     common.add_series(parser)
+    common.add_frame(parser)
     common.add_csv(parser)
 
 
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
     from ..pipeline.session import segment
 
     common.check_outputs(args, args.image, args.model)
-    image = read_image(args.image, args.series)
+    image = read_image(args.image, args.series, args.frame)
     with common.progress_bar() as progress:
         segmentation = segment(
             image, slices=common.slices_of(args), options=network_options.options_of(args), progress=progress

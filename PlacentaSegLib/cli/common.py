@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ..structures import STRUCTURES
+
 if TYPE_CHECKING:
     from ..measure import Measurements
     from ..progress import Progress
@@ -44,6 +46,22 @@ def add_output(
 
 def add_series(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--series", metavar="NUMBER", help="which series to take from a DICOM folder with several")
+
+
+def add_frame(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--frame", type=int, metavar="N", help="which time point or echo of a 4D image, counted from 0")
+
+
+def add_segments(parser: argparse.ArgumentParser, whose: str = "the segmentation's", prefix: str = "") -> None:
+    """--placenta, --cavity, --fetus and --fluid, which `segments_of` hands to `read_segmentation`."""
+    group = parser.add_argument_group(f"{whose} own segment names or label values (repeat an option to add segments)")
+    for key, structure in STRUCTURES.items():
+        group.add_argument(f"--{prefix}{key}", action="append", metavar="NAME", help=f"the {structure.name.lower()}")
+
+
+def segments_of(args: argparse.Namespace, prefix: str = "") -> dict[str, list[str]]:
+    given = {key: getattr(args, f"{prefix}{key}".replace("-", "_"), None) for key in STRUCTURES}
+    return {key: names for key, names in given.items() if names}
 
 
 def add_slices(parser: argparse.ArgumentParser) -> None:
@@ -98,14 +116,19 @@ def check_outputs(args: argparse.Namespace, image: Path, *other_inputs: Path | N
 
 
 def save(
-    segmentation: Segmentation, output: Path, image: Path, series: str | None = None, csv: Path | None = None
+    segmentation: Segmentation,
+    output: Path,
+    image: Path,
+    series: str | None = None,
+    csv: Path | None = None,
+    frame: int | None = None,
 ) -> tuple[dict[str, Any], str]:
     """Write a segmentation of `image` and its table row. Returns what to print: as JSON values, and as text."""
     from ..io import write_segmentation
     from ..measure import measure
 
     measurements = measure(segmentation, shape=csv is not None)
-    write_segmentation(segmentation, output, image, series)
+    write_segmentation(segmentation, output, image, series, frame)
     if csv is not None:
         add_row(csv, output, segmentation, measurements)
     values = measurements.to_json() | {
@@ -123,7 +146,8 @@ def save(
 
 def finish(segmentation: Segmentation, args: argparse.Namespace, image: Path) -> None:
     """Write a segmentation of `image` to `--output` and `--csv`, and print its volumes and warnings."""
-    show(args, *save(segmentation, args.output, image, getattr(args, "series", None), getattr(args, "csv", None)))
+    options = {name: getattr(args, name, None) for name in ("series", "csv", "frame")}
+    show(args, *save(segmentation, args.output, image, **options))
 
 
 def add_row(table: Path, file: Path, segmentation: Segmentation, measurements: Measurements) -> None:

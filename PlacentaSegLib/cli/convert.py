@@ -20,6 +20,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     action.add_argument("-o", "--output", type=Path, metavar="OUT", help=".nii.gz, .nii, .nrrd or .mha")
     action.add_argument("--list", action="store_true", help="only list the series in a DICOM folder")
     common.add_series(parser)
+    common.add_frame(parser)
     parser.add_argument(
         "--source", type=Path, metavar="IMAGE", help="INPUT is a segmentation of this image; OUT may end in .dcm"
     )
@@ -39,7 +40,7 @@ def run(args: argparse.Namespace) -> None:
         from ..stack import millimetres
 
         check_image_output(args.output, [args.input])
-        image = read_image(args.input, args.series)
+        image = read_image(args.input, args.series, args.frame)
         write_image(image, args.output)
         grid = f"{' x '.join(map(str, image.shape))} voxels of {millimetres(image.spacing)}"
         values = {"output": str(args.output), "shape": image.shape, "spacing_mm": image.spacing}

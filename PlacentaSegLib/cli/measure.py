@@ -17,6 +17,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     parser.add_argument("segmentation", type=Path, metavar="SEGMENTATION", help="1 placenta, 2 uterine cavity")
     common.add_csv(parser)
     common.add_clinical(parser)
+    common.add_segments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -27,7 +28,7 @@ def run(args: argparse.Namespace) -> None:
     weeks = common.weeks_of(args)
     if args.csv:
         check_cohort_table(args.csv, [args.segmentation])
-    segmentation = read_segmentation(args.segmentation)
+    segmentation = read_segmentation(args.segmentation, common.segments_of(args))
     measurements = measure(segmentation, os=args.os, weeks=weeks)
     if args.csv:
         common.add_row(args.csv, args.segmentation, segmentation, measurements)

@@ -18,6 +18,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     common.add_output(parser, "the page to write", "FILE.html")
     parser.add_argument("--name", help="the case's name in the heading (default: SEGMENTATION's file name)")
     common.add_series(parser)
+    common.add_frame(parser)
     common.add_clinical(parser)
 
 
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> None:
 
     weeks = common.weeks_of(args)
     check_report_output(args.output, args.image, args.segmentation)
-    image, segmentation = read_image(args.image, args.series), read_segmentation(args.segmentation)
+    image, segmentation = read_image(args.image, args.series, args.frame), read_segmentation(args.segmentation)
     measurements = measure(segmentation, os=args.os, weeks=weeks)
     name = stem(args.segmentation) if args.name is None else args.name
     write_report(image, segmentation, args.output, measurements=measurements, name=name)

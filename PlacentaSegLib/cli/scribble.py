@@ -28,6 +28,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     network_options.add_structures(parser)
     network_options.add_network(parser)
     common.add_series(parser)
+    common.add_frame(parser)
     common.add_csv(parser)
 
 
@@ -36,7 +37,7 @@ def run(args: argparse.Namespace) -> None:
     from ..pipeline.session import segment
 
     common.check_outputs(args, args.image, args.scribbles, args.model)
-    image, scribbles = read_image(args.image, args.series), read_scribbles(args.scribbles)
+    image, scribbles = read_image(args.image, args.series, args.frame), read_scribbles(args.scribbles)
     previous = read_segmentation(args.previous) if args.previous else None
     with common.progress_bar() as progress:
         segmentation = segment(

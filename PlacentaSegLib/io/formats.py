@@ -28,6 +28,10 @@ class Stored:
     array: Array
     affine: Floats
     fields: Mapping[str, str] = field(default_factory=dict)
+    identity: tuple[str, ...] = ()
+    """As `Volume.identity`."""
+    provenance: Mapping[str, str] = field(default_factory=dict)
+    """What another program's file says of how it was made."""
 
 
 def ending(path: Path) -> str | None:
@@ -71,9 +75,17 @@ def check_size(shape: Sequence[int], path: Path) -> None:
         )
 
 
+def check_frame(frame: int | None, count: int, path: Path) -> None:
+    if frame is not None and not 0 <= frame < count:
+        raise InputError(f"{path} has no frame {frame}. It has {count}, counted from 0: choose 0 to {count - 1}.")
+
+
 @contextmanager
-def explained_damage(path: Path, kind: str) -> Iterator[None]:
-    """Turn whatever a format's library raises on a bad file into a message. Its own text may quote the header."""
+def explained_damage(path: Path, kind: str, problem: str = "") -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into a message. Its own text may quote the header.
+
+    `problem` is the message for work that may fail on a sound file.
+    """
     try:
         yield
     except (PlacentaSegError, MemoryError):
@@ -81,4 +93,4 @@ def explained_damage(path: Path, kind: str) -> Iterator[None]:
     except PermissionError as error:
         raise InputError(f"Cannot read {path}: permission denied. Ask for access to it.") from error
     except Exception as error:
-        raise InputError(f"{path} is damaged, cut short or not {kind}. Copy or export it again.") from error
+        raise InputError(problem or f"{path} is damaged, cut short or not {kind}. Copy or export it again.") from error

@@ -11,7 +11,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from ..errors import InputError
-from ..volume import Volume
+from ..volume import Array, Volume
 from .checksum import check_compressed
 from .formats import Stored, check_size, explained_damage, swap_lps_ras, with_detached_data
 
@@ -46,8 +46,11 @@ def read(path: Path) -> Stored:
         )
 
 
-def write(volume: Volume, path: Path, fields: Mapping[str, str]) -> None:
-    image = sitk.GetImageFromArray(volume.array.T)
+def write(volume: Volume, path: Path, fields: Mapping[str, str], layers: Array | None = None) -> None:
+    """`layers`, with a fourth axis, take the place of the volume's own values."""
+    layers = volume.array[..., None] if layers is None else layers
+    several = layers.shape[3] > 1
+    image = sitk.GetImageFromArray(layers.transpose(2, 1, 0, 3) if several else layers[..., 0].T, isVector=several)
     affine = swap_lps_ras(volume.affine)
     image.SetSpacing(volume.spacing.tolist())
     image.SetDirection((affine[:3, :3] / volume.spacing).ravel().tolist())

@@ -1,66 +1,59 @@
-"""Finding our structures among a file's segments, and the header fields of Slicer's .seg.nrrd."""
+"""A file's segments, and the header fields in which Slicer's .seg.nrrd describes them."""
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import chain
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import InputError
-from ..structures import RECORD_TAG, ROLE_TAG, TERMINOLOGY_TAG, Structure
-from ..volume import Mask, Volume
-from .formats import Stored, check_size
+from ..structures import RECORD_TAG, ROLE_TAG, TERMINOLOGY_TAG, Code, Structure
+from ..volume import Array, Mask, Volume
+from .formats import check_size
 
 _GEOMETRY = "Reference image geometry"
+_GREY = (0.6, 0.6, 0.6)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Segment:
-    id: str
-    name: str
-    layer: int
     value: int
+    name: str = ""
+    id: str = ""
+    layer: int = 0
+    colour: tuple[float, ...] = _GREY
     tags: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, structure: Structure) -> "Segment":
+        tags = {ROLE_TAG: structure.id, TERMINOLOGY_TAG: structure.terminology_entry or ""}
+        return cls(structure.label, structure.name, structure.id, 0, structure.colour, tags)
+
+    @property
+    def title(self) -> str:
+        return self.name or f"Label {self.value}"
+
+    @property
+    def codes(self) -> list[Code]:
+        """Its category and its type, if it has both."""
+        parts = [part.split("^") for part in self.tags.get(TERMINOLOGY_TAG, "").split("~")[1:3]]
+        return [Code(*part) for part in parts] if [len(part) for part in parts if all(part)] == [3, 3] else []
+
+    def mask_in(self, layers: Array) -> Mask:
+        return layers[..., self.layer] == self.value
 
 
 def segments_in(fields: Mapping[str, str]) -> list[Segment]:
-    prefixes = [key.removesuffix("ID") for key in fields if re.fullmatch(r"Segment\d+_ID", key)]
-    return [
-        Segment(
-            id=fields[f"{prefix}ID"],
-            name=fields.get(f"{prefix}Name", ""),
-            # Without these two fields, each segment has a layer to itself.
-            layer=int(fields.get(f"{prefix}Layer", prefix[len("Segment") : -1])),
-            value=int(fields.get(f"{prefix}LabelValue", 1)),
-            tags=dict(tag.partition(":")[::2] for tag in fields.get(f"{prefix}Tags", "").split("|")),
-        )
-        for prefix in prefixes
-    ]
-
-
-def masks_of(structures: Sequence[Structure], stored: Stored, path: Path) -> dict[int, Mask]:
-    """Each structure's voxels by its label, going by tag or ID, then terminology, then name, then label value."""
-    segments = segments_in(stored.fields)
-    found = {structure.label: _matching(structure, segments) for structure in structures}
-    if not any(found.values()):
-        wholes = [structure.label for structure in structures if structure.part_of is None]
-        found = {label: [segment for segment in segments if segment.value == label] for label in wholes}
-        if stored.array.shape[3] > 1 or not all(map(_has_default_name, chain(*found.values()))):
-            raise InputError(
-                f"Cannot tell which of the segments in {path} is the placenta. "
-                f"Name them {' and '.join(repr(structure.name) for structure in structures[:2])}."
-            )
-    return {
-        label: np.any([stored.array[..., segment.layer] == segment.value for segment in matches], axis=0)
-        for label, matches in found.items()
-        if matches
-    }
-
-
-def named_in(structures: Sequence[Structure], fields: Mapping[str, str]) -> list[Structure]:
-    return [structure for structure in structures if _matching(structure, segments_in(fields))]
+    numbers = sorted(int(match[1]) for key in fields if (match := re.fullmatch(r"Segment(\d+)_ID", key)))
+    found = []
+    for number in numbers:
+        own = {key.partition("_")[2]: value for key, value in fields.items() if key.startswith(f"Segment{number}_")}
+        tags = dict(tag.partition(":")[::2] for tag in own.get("Tags", "").split("|") if tag)
+        colour = tuple(map(float, own.get("Color", "").split())) or _GREY
+        # Without these two fields, each segment has a layer to itself.
+        value, layer = int(own.get("LabelValue", 1)), int(own.get("Layer", number))
+        found.append(Segment(value, own.get("Name", ""), own["ID"], layer, colour, tags))
+    return found
 
 
 def record_in(fields: Mapping[str, str]) -> str | None:
@@ -89,47 +82,32 @@ def uncropped(labels: Volume, fields: Mapping[str, str], path: Path) -> Volume:
     return whole.with_array(array)
 
 
-def seg_nrrd_fields(labels: Volume, structures: Sequence[Structure], record: str | None = None) -> dict[str, str]:
-    extent = [end for size in labels.shape for end in (0, size - 1)]
-    geometry = "".join(f"{number};" for number in (*labels.affine.ravel().tolist(), *extent))
+def seg_nrrd_fields(grid: Volume, segments: Sequence[Segment], record: str | None = None) -> dict[str, str]:
+    extent = [end for size in grid.shape for end in (0, size - 1)]
+    geometry = "".join(f"{number};" for number in (*grid.affine.ravel().tolist(), *extent))
     fields = {
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ConversionParameters": f"{_GEOMETRY}|{geometry}|The grid of the segmented image.&",
         "Segmentation_SourceRepresentation": "Binary labelmap",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    for number, structure in enumerate(structures):
-        tags = {
-            ROLE_TAG: structure.id,
-            TERMINOLOGY_TAG: structure.terminology_entry,
-            RECORD_TAG: record if number == 0 else None,
-        }
+    first, *rest = segments
+    fields |= segment_fields([replace(first, tags={**first.tags, RECORD_TAG: record or ""}), *rest])
+    return fields | {f"Segment{number}_Extent": " ".join(map(str, extent)) for number in range(len(segments))}
+
+
+def segment_fields(segments: Sequence[Segment]) -> dict[str, str]:
+    fields = {}
+    for number, segment in enumerate(segments):
         own = {
-            "ID": structure.id,
-            "Name": structure.name,
+            "ID": segment.id or f"Segment_{number + 1}",
+            "Name": segment.name,
             "NameAutoGenerated": "0",
-            "Color": " ".join(map(str, structure.colour)),
+            "Color": " ".join(map(str, segment.colour)),
             "ColorAutoGenerated": "0",
-            "LabelValue": str(structure.label),
-            "Layer": "0",
-            "Extent": " ".join(map(str, extent)),
-            "Tags": "".join(f"{key}:{value}|" for key, value in tags.items() if value),
+            "LabelValue": str(segment.value),
+            "Layer": str(segment.layer),
+            "Tags": "".join(f"{key}:{value}|" for key, value in segment.tags.items() if value),
         }
         fields |= {f"Segment{number}_{key}": value for key, value in own.items()}
     return fields
-
-
-def _matching(structure: Structure, segments: Sequence[Segment]) -> list[Segment]:
-    code = structure.code and f"{structure.code.scheme}^{structure.code.value}^"
-    names = (structure.name.lower(), *structure.synonyms)
-    untagged = [segment for segment in segments if ROLE_TAG not in segment.tags]
-    return (
-        [segment for segment in segments if segment.tags.get(ROLE_TAG, segment.id) == structure.id]
-        or [segment for segment in untagged if code and code in segment.tags.get(TERMINOLOGY_TAG, "")]
-        or [segment for segment in untagged if segment.name.strip().lower() in names]
-    )
-
-
-def _has_default_name(segment: Segment) -> bool:
-    """Whether the name is one that a program gave, such as Segment_1, and so does not say what it is."""
-    return not segment.name or segment.name[-1].isdigit()

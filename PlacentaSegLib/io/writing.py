@@ -11,8 +11,9 @@ from ..structures import SCRIBBLE_SEGMENTS
 from ..volume import Volume
 from . import formats, record
 from .atomic import PathLike, atomic_path, check_writable
+from .layers import layers_of
 from .reading import Series, is_dicom
-from .segments import seg_nrrd_fields
+from .segments import Segment, seg_nrrd_fields
 
 
 def write_image(volume: Volume, path: PathLike) -> None:
@@ -23,24 +24,40 @@ def write_image(volume: Volume, path: PathLike) -> None:
 def write_scribbles(scribbles: Volume, path: PathLike) -> None:
     check_image_output(path)
     named = formats.ending(Path(path)) == formats.SEG_NRRD
-    _write(scribbles, Path(path), seg_nrrd_fields(scribbles, SCRIBBLE_SEGMENTS) if named else {})
+    segments = [Segment.of(each) for each in SCRIBBLE_SEGMENTS]
+    _write(scribbles, Path(path), seg_nrrd_fields(scribbles, segments) if named else {})
 
 
 def write_segmentation(
-    segmentation: Segmentation, path: PathLike, source: PathLike | None = None, series: Series = None
+    segmentation: Segmentation,
+    path: PathLike,
+    source: PathLike | None = None,
+    series: Series = None,
+    frame: int | None = None,
 ) -> None:
-    """Labels and their record. DICOM SEG (.dcm) needs the `source` and `series` that the image was read from."""
+    """Every segment, and the record. DICOM SEG (.dcm) needs the `source`, `series` and `frame` of the image."""
     check_segmentation_output(path, source)
-    path, labels, text = Path(path), segmentation.labels, record.to_record(segmentation)
+    path, labels = Path(path), segmentation.labels
     if source is not None and _is_dicom_seg(path):
-        from .dicom import seg
+        from .dicom import seg_writing
         from .dicom.series import choose_series
 
-        seg.write(segmentation, path, choose_series(Path(source), series))
-    elif formats.ending(path) == formats.SEG_NRRD:
-        _write(labels, path, seg_nrrd_fields(labels, segmentation.structures, text))
+        seg_writing.write(segmentation, path, choose_series(Path(source), series, frame))
+        return
+    layers, segments = layers_of(segmentation)
+    text = record.to_record(segmentation, [each.value for each in segments if not each.id])
+    if formats.ending(path) == formats.SEG_NRRD:
+        from . import itk
+
+        with atomic_path(path) as partial:
+            itk.write(labels, partial, seg_nrrd_fields(labels, segments, text), layers)
+    elif above := [each.name for each in segments if each.layer]:
+        raise InputError(
+            f"{path} can hold one label for each voxel, and the segment '{above[0]}' overlaps another. "
+            "End the output in .seg.nrrd, which keeps both."
+        )
     else:
-        _write(labels, path, {record.FIELD: text})
+        _write(labels.with_array(layers[..., 0]), path, {record.FIELD: text})
 
 
 def check_image_output(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> None:

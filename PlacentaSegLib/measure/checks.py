@@ -10,26 +10,10 @@ from ..segmentation import CAVITY, PLACENTA, UNLABELLED, Estimate, Notice, Segme
 from ..stack import millimetres
 from ..structures import Structure
 from ..volume import Mask, Volume, bounding_box
-from .surface import sample
 
 WIDE_INTERVAL = 0.2  # its half-width in log units, about ±20 %
+MOST_PLACENTA_SHARE = 0.6  # of a whole uterus; a quarter is usual, and half takes next to no fluid
 _STRAY_SHARE = 0.05
-
-
-def truncation(segmentation: Segmentation, structure: Structure, mask: Mask) -> str | None:
-    """How a structure may go on where it was not segmented."""
-    labels = segmentation.labels
-    if structure.label in segmentation.cut_by_bounds:
-        return "the bounding slices"
-    if not mask.any():
-        return None
-    if any(mask[(slice(None),) * axis + (end,)].any() for axis in range(3) for end in (0, -1)):
-        return "the edge of the scan"
-    if segmentation.scan_edge and sample(labels.with_array(mask), np.array(segmentation.scan_edge)).any():
-        return "the edge of the scan"
-    if (labels.array[bounding_box(mask, 1)] == UNLABELLED).any():
-        return "voxels marked as not labelled (255)"
-    return None
 
 
 def truncation_notice(causes: Mapping[Structure, str]) -> Notice | None:
@@ -66,12 +50,27 @@ def missing_spacing(labels: Volume) -> Notice | None:
     )
 
 
-def other_labels(labels: Volume) -> Notice | None:
-    others = labels.array > max(PLACENTA, CAVITY)
-    if not others.any() or (labels.array[others] == UNLABELLED).all():
+def other_labels(segmentation: Segmentation) -> Notice | None:
+    """For a segmentation whose parts are merged."""
+    array = segmentation.labels.array
+    names = [other.name for other in segmentation.others if other.mask.array.any() and not other.cut_from]
+    names += [f"Label {value}" for value in np.unique(array[array > max(PLACENTA, CAVITY)]) if value != UNLABELLED]
+    if not names:
         return None
     return Notice(
-        "other_labels", "There are labels besides 1 and 2. Check that 1 is the placenta and 2 the uterine cavity."
+        "other_labels",
+        f"Not measured: {', '.join(map(repr, names[:8]))}{' and more' * (len(names) > 8)}. "
+        "If one is part of the placenta or of the cavity, name it so, or choose it with --placenta or --cavity.",
+    )
+
+
+def implausible_share(placenta_ml: float, total_ml: float) -> Notice | None:
+    if placenta_ml <= MOST_PLACENTA_SHARE * total_ml:
+        return None
+    return Notice(
+        "implausible_share",
+        f"The placenta is {placenta_ml / total_ml:.0%} of the segmented uterus. "
+        "Check that it and the cavity are not swapped, and that the cavity includes the fetus.",
     )
 
 

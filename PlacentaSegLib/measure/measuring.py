@@ -17,6 +17,7 @@ from .references import checked_weeks, compare_with_references, fetal_weight_kg
 from .results import Measurements
 from .shape import ThicknessMap, fetal_side
 from .surface import Surface
+from .truncation import cuts
 
 _NO_CAVITY = "The uterine cavity was not segmented."
 _TRUNCATED = "The placenta is truncated."
@@ -54,7 +55,7 @@ def measure(
     found = _Findings(warnings=[checks.missing_spacing(labels)])
     _volumes(segmentation, found)
     found.warnings += [*segmentation.warnings, *checks.about_estimate(segmentation.estimate)]
-    found.warnings += [checks.other_labels(labels), checks.pieces(placenta.array)]
+    found.warnings += [checks.other_labels(merged), checks.pieces(placenta.array)]
     if not found.placenta_truncated or found.values["placenta_ml"] > PLACENTA_ML[1]:
         found.warnings.append(checks.implausible_volume(found.values["placenta_ml"]))
     if found.values["placenta_ml"] and (shape or point is not None):
@@ -81,7 +82,7 @@ def _volumes(segmentation: Segmentation, found: _Findings) -> None:
             found.values[f"{structure.id}_ml"] = millilitres
         # Fluid lies in pockets, so some may be wherever the cavity goes on.
         inherited = causes.get(CAVITY_SEGMENT) if structure == FLUID_SEGMENT else None
-        if cause := checks.truncation(segmentation, structure, mask) or inherited:
+        if cause := next(iter(cuts(segmentation, structure)), inherited):
             causes[structure] = cause
     found.truncated = [structure.id for structure in causes]
     found.warnings.append(checks.truncation_notice(causes))
@@ -100,6 +101,7 @@ def _volumes(segmentation: Segmentation, found: _Findings) -> None:
         found.omit(_NO_CAVITY, "cavity_ml", "total_ml", "placenta_share_percent")
         return
     found.values["total_ml"] = total = found.values["placenta_ml"] + found.values["cavity_ml"]
+    found.warnings.append(checks.implausible_share(found.values["placenta_ml"], total))
     if found.truncated:
         found.omit("A truncated volume gives no ratio.", "placenta_share_percent")
     else:

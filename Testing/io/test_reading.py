@@ -92,7 +92,7 @@ def test_several_frames_or_colours_are_refused_and_one_frame_just_works(tmp_path
         sitk.WriteImage(sitk.Compose(frames) if is_vector else sitk.JoinSeries(frames), tmp_path / f"a{ending}")
         return tmp_path / f"a{ending}"
 
-    with pytest.raises(InputError, match=r"4D .* or RGB .* Save one"):
+    with pytest.raises(InputError, match=r"4D .* or RGB .* --frame, from 0 to 2"):
         read_image(written(3))
     assert np.array_equal(read_image(written(1)).array, VOLUME.array.astype(np.uint8))
 

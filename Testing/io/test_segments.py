@@ -36,9 +36,9 @@ def test_the_placenta_is_found_whatever_its_place_and_value_and_other_segments_a
     assert read_labels(seg_nrrd(tmp_path, [[1, 2, 3]], segments)).array.ravel().tolist() == [0, 0, 1]
 
 
-def test_an_id_wins_over_a_name(tmp_path):
+def test_a_segment_named_placenta_adds_to_the_one_with_that_id(tmp_path):
     segments = [{"Name": "Placenta", "LabelValue": 1}, {"ID": "placenta", "Name": "mine", "LabelValue": 2}]
-    assert read_labels(seg_nrrd(tmp_path, [[1, 2, 0]], segments)).array.ravel().tolist() == [0, 1, 0]
+    assert read_labels(seg_nrrd(tmp_path, [[1, 2, 0]], segments)).array.ravel().tolist() == [1, 1, 0]
 
 
 def test_a_cavity_drawn_around_the_placenta_on_another_layer_excludes_it(tmp_path):

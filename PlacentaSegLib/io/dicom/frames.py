@@ -1,5 +1,6 @@
 """The slices in a DICOM file, classic or enhanced, as one type."""
 
+import hashlib
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
+from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from ...volume import Floats
 from ..formats import check_size, explained_damage
@@ -43,10 +45,36 @@ class Frame:
 
 
 @contextmanager
-def parsing(path: Path, kind: str = "a DICOM image") -> Iterator[None]:
+def parsing(path: Path, kind: str = "a DICOM image", problem: str = "") -> Iterator[None]:
     """pydicom's warnings and errors quote header values, which may be a patient's name, so none is shown."""
-    with explained_damage(path, kind), warnings.catch_warnings(action="ignore"):
+    with explained_damage(path, kind, problem), warnings.catch_warnings(action="ignore"):
         yield
+
+
+def is_dicom_file(path: Path) -> bool:
+    """With the standard's preamble, or beginning at once with its meta information or the identifying group."""
+    with path.open("rb") as stream:
+        start = stream.read(132)
+    return start[128:] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
+
+
+def read_dataset(path: Path, *, pixels: bool = False) -> pydicom.Dataset:
+    """With the meta information that a bare file lacks."""
+    dataset = pydicom.dcmread(path, stop_before_pixels=not pixels, force=True)
+    meta = dataset.file_meta
+    if not meta.get("TransferSyntaxUID"):
+        meta.TransferSyntaxUID = ImplicitVRLittleEndian if dataset.original_encoding[0] else ExplicitVRLittleEndian
+    meta.MediaStorageSOPClassUID = meta.get("MediaStorageSOPClassUID") or dataset.SOPClassUID
+    return dataset
+
+
+def identity_of(header: pydicom.Dataset) -> tuple[str, ...]:
+    """See `Volume.identity`."""
+    with warnings.catch_warnings(action="ignore"):
+        values = [
+            str(header.get(key) or "").strip() for key in ("PatientID", "StudyInstanceUID", "FrameOfReferenceUID")
+        ]
+    return tuple(value and hashlib.sha256(value.encode(errors="replace")).hexdigest() for value in values)
 
 
 def frames_of(path: Path, header: pydicom.Dataset) -> list[Frame]:
@@ -56,6 +84,11 @@ def frames_of(path: Path, header: pydicom.Dataset) -> list[Frame]:
         raise ValueError("The file ends within its meta information")
     if "Image Storage" not in kind:
         return []
+    return placed_frames(path, header, required=kind.startswith(("MR ", "Enhanced MR ")))
+
+
+def placed_frames(path: Path, header: pydicom.Dataset, *, required: bool) -> list[Frame]:
+    """Empty if they do not say where they are, unless that is `required`."""
     count = int(header.get("NumberOfFrames") or 1)
     check_size((header.Columns, header.Rows, count), path)
     if count > 1 and "PerFrameFunctionalGroupsSequence" not in header:
@@ -66,8 +99,8 @@ def frames_of(path: Path, header: pydicom.Dataset) -> list[Frame]:
         cosines = _value(header, index, "PlaneOrientationSequence", "ImageOrientationPatient")
         spacing = _value(header, index, "PixelMeasuresSequence", "PixelSpacing")  # between rows, then columns
         if position is None or cosines is None or spacing is None:
-            if kind.startswith(("MR ", "Enhanced MR ")):
-                raise ValueError("An MR image must say where it is")
+            if required:
+                raise ValueError("The slice does not say where it is")
             return []
         directions = np.array(cosines, float).reshape(2, 3)
         steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.array(spacing, float)[::-1, None]

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import pydicom
-from pydicom.misc import is_dicom
 
 from ...errors import InputError
-from ..formats import READ, visible_files
-from .frames import Frame, frames_of, parsing
+from ..formats import READ, check_frame, visible_files
+from .frames import Frame, frames_of, is_dicom_file, parsing, read_dataset
 
 SAME_PLACE_MM = 0.01
 
@@ -86,7 +84,7 @@ def find_series(path: Path) -> list[DicomSeries]:
     )
 
 
-def choose_series(path: Path, wanted: int | str | None) -> DicomSeries:
+def choose_series(path: Path, wanted: int | str | None, frame: int | None = None) -> DicomSeries:
     found = find_series(path)
     if wanted is None:
         matches = [series for series in found if len(series.frames) > 1] or found
@@ -94,9 +92,12 @@ def choose_series(path: Path, wanted: int | str | None) -> DicomSeries:
     else:
         matches = [series for series in found if str(wanted).strip() in (series.label, series.label.split(".")[0])]
         problem = f"{path} holds {'several volumes in' if matches else 'no'} series {wanted}."
-    if len(matches) != 1:
-        raise InputError(f"{problem} Choose one with --series:" + "".join(f"\n  {series}" for series in found))
-    return matches[0]
+    one_place = bool(matches) and all(map(matches[0].repeated_by, matches[1:]))
+    if not one_place or (len(matches) > 1 and frame is None):
+        how = f"--frame, from 0 to {len(matches) - 1}, or with --series" if one_place else "--series"
+        raise InputError(f"{problem} Choose one with {how}:" + "".join(f"\n  {series}" for series in found))
+    check_frame(frame, len(matches), path)
+    return matches[frame or 0]
 
 
 def damage_error(path: Path) -> InputError:
@@ -121,8 +122,8 @@ def _read_headers(files: Iterable[Path]) -> tuple[dict[str, list[Frame]], list[P
     for file in files:
         try:
             with parsing(file):
-                if is_dicom(file):
-                    header = pydicom.dcmread(file, stop_before_pixels=True)
+                if is_dicom_file(file):
+                    header = read_dataset(file)
                     for frame in frames_of(file, header):
                         copy_key = (str(header.get("SOPInstanceUID", file)), frame.index, *frame.position)
                         by_series[str(header.get("SeriesInstanceUID"))].setdefault(copy_key, frame)

@@ -4,13 +4,12 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
-import pydicom
 from pydicom.pixels import get_decoder
 
 from ...errors import InputError
 from ...volume import Array, Floats, Volume
 from ..formats import check_size, swap_lps_ras
-from .frames import Frame, parsing
+from .frames import Frame, identity_of, parsing, read_dataset
 from .series import DicomSeries, damage_error, heights, repeats_positions
 
 _OFF_GRID = 0.05  # how far a slice may lie from its even place, as a share of the spacing
@@ -25,7 +24,9 @@ def read_series(series: DicomSeries) -> Volume:
     for path, frames in by_file.items():
         with parsing(path):
             slices.update(zip(frames, _pixels(path, list(frames.values())), strict=True))
-    return Volume(np.stack([slices[number] for number in sorted(slices)]).T, affine)
+    return Volume(
+        np.stack([slices[number] for number in sorted(slices)]).T, affine, identity_of(series.frames[0].header)
+    )
 
 
 def series_affine(series: DicomSeries) -> Floats:
@@ -69,7 +70,7 @@ def _pixels(path: Path, frames: list[Frame]) -> list[Array]:
 
         decoded = itk.read(path).array[..., 0].T
         return [decoded[frame.index] for frame in frames]
-    stored = pydicom.dcmread(path).pixel_array.reshape(-1, header.Rows, header.Columns)
+    stored = read_dataset(path, pixels=True).pixel_array.reshape(-1, header.Rows, header.Columns)
     if header.PhotometricInterpretation == "MONOCHROME1":
         stored = -stored.astype(np.float32)
     return [_rescaled(stored[frame.index], frame) for frame in frames]
