@@ -10,11 +10,14 @@ if TYPE_CHECKING:
     from . import measure
     from .errors import CancelledError, InputError, RefusalError
     from .exam import Exam, Stack
+    from .image_series import ImageSeries
     from .io import read_image, read_scribbles, read_segmentation, write_image, write_segmentation
     from .io.exams import read_exam
+    from .io.series4d import read_image_series
     from .pipeline.exam import segment_exam
     from .pipeline.options import Options
     from .pipeline.session import segment
+    from .pipeline.signal import measure_signal
     from .segmentation import Segmentation
     from .volume import Volume
 
@@ -26,6 +29,9 @@ _MODULES = {
     "io": ("read_image", "read_scribbles", "read_segmentation", "write_image", "write_segmentation"),
     "pipeline.options": ("Options",),
     "pipeline.session": ("segment",),
+    "pipeline.signal": ("measure_signal",),
+    "image_series": ("ImageSeries",),
+    "io.series4d": ("read_image_series",),
     "segmentation": ("Segmentation",),
     "volume": ("Volume",),
     "measure": ("measure",),
