@@ -18,7 +18,6 @@ def blocks(page, language):
 
 
 def test_the_commands_and_then_the_python_examples_run(tmp_path):
-    pytest.importorskip("torch")
     commands = "".join(blocks(ROOT / "docs" / "command-line.md", "sh"))
     script = f'placentaseg() {{ "$PYTHON" -m PlacentaSegLib "$@"; }}\n{commands}'
     environment = os.environ | {"PYTHON": sys.executable, "PYTHONPATH": str(ROOT)}

@@ -15,8 +15,8 @@ from ..segmentation import PLACENTA
 from ..volume import Floats
 from .view import SegmentedView
 
-# Limits on `Registration.match`, from simulated pairs of one person and of two.
-DIFFERENT_PEOPLE_BELOW = 0.42
+# Limits on `Registration.match`, from pairs of one person and of two. One woman's EPI stacks can fall to 0.37.
+DIFFERENT_PEOPLE_BELOW = 0.3
 TRUSTED_FROM = 0.6
 _ALIKE_DICE = 0.75  # between those limits, and for stacks that only abut, the outlines must agree this well
 _ABUTTING_MM = 6

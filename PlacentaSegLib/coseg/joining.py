@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..graphcut.energy import CutSettings
-from ..measure.checks import truncation
+from ..measure.truncation import cuts
 from ..segmentation import FETUS, Estimate, Segmentation
 from ..structures import FETUS_SEGMENT
 from ..volume import Floats
@@ -99,6 +99,6 @@ def _with_whole_fetus(views: Sequence[SegmentedView], numbers: Sequence[int]) ->
     for number in numbers:
         result = views[number].result
         fetus = result.labels.array == FETUS
-        if FETUS_SEGMENT in result.structures and fetus.any() and not truncation(result, FETUS_SEGMENT, fetus):
+        if FETUS_SEGMENT in result.structures and fetus.any() and not cuts(result, FETUS_SEGMENT):
             sizes[number] = np.count_nonzero(fetus) * result.labels.voxel_ml
     return sorted(sizes, key=lambda number: sizes[number])[len(sizes) // 2] if sizes else None

@@ -107,7 +107,6 @@ def test_scribbles_in_one_view_start_two_others(tmp_path):
 
 
 def test_with_no_scribbles_at_all_the_network_starts():
-    pytest.importorskip("torch")
     result = cosegment([View(scan.image) for scan in scans()])
     for segmentation, scan in zip(result.segmentations, scans(), strict=True):
         assert segmentation.has_cavity and dice_of(segmentation, scan.labels) > 0.85
@@ -115,7 +114,7 @@ def test_with_no_scribbles_at_all_the_network_starts():
 
 def test_a_view_too_noisy_to_register_keeps_its_own_result_and_says_so():
     first, second = map(truth_as_view, scans())
-    noise = np.random.default_rng(0).normal(0, 650, second.image.shape)
+    noise = np.random.default_rng(0).normal(0, 1200, second.image.shape)
     lower = second.start.labels.array * (np.arange(second.image.shape[1]) > through(scans()[1], 1, 0.6))[:, None]
     start = replace(second.start, labels=second.image.with_array(lower))  # else the outlines would vouch for the match
     second = View(second.image.with_array(second.image.array + noise), start=start)
@@ -146,7 +145,6 @@ def test_one_view_is_refused():
 
 
 def test_the_real_pair_agrees_better_and_neither_view_suffers(real_data):
-    pytest.importorskip("torch")
     folders = [real_data / "haste-axial", real_data / "haste-sagittal"]
     views = [View(read_image(path / "image.nii.gz"), read_scribbles(path / "scribbles.nii.gz")) for path in folders]
     views = [replace(view, start=segment_scribbles(view.image, view.scribbles)) for view in views]

@@ -17,7 +17,6 @@ def test_the_guide_counts_as_far_as_it_agrees_with_the_scribbles():
 
 
 def test_with_the_network_the_result_has_a_cavity_and_names_its_guide():
-    pytest.importorskip("torch")
     result = segment(guide="unet")
     assert true_dice(result) > 0.85 and obeys(result, case()[1])
     assert result.has_cavity and dice(result.labels.array == 2, small_scan().labels.array == 2) > 0.8
@@ -25,7 +24,6 @@ def test_with_the_network_the_result_has_a_cavity_and_names_its_guide():
 
 
 def test_scribbles_win_over_a_network_that_disagrees_and_the_user_is_told():
-    pytest.importorskip("torch")
     scribbles = case()[1]
     swapped = scribbles.with_array(np.array([0, 2, 1])[scribbles.array])
     result = segment(scribbles=swapped, guide="unet")

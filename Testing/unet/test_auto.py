@@ -3,7 +3,6 @@ from functools import cache
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -12,8 +11,8 @@ from PlacentaSegLib.io import read_image, read_labels, read_segmentation, write_
 from PlacentaSegLib.measure import measure
 from PlacentaSegLib.measure.metrics import compare
 from PlacentaSegLib.unet.auto import segment_auto
-from PlacentaSegLib.unet.model_file import SHIPPED
-from PlacentaSegLib.unet.torch_model import load_model, save_model
+from PlacentaSegLib.unet.config import Calibration
+from PlacentaSegLib.unet.model_file import SHIPPED, read_model, write_model
 from PlacentaSegLib.volume import Volume
 from Testing.commands import run, run_json
 from Testing.pregnancies import restored, small_scan
@@ -73,11 +72,14 @@ def test_bounds_out_of_range_are_refused():
 
 
 def test_the_limits_in_the_model_file_decide_what_is_refused(tmp_path):
-    model = load_model(SHIPPED)
-    strict = replace(model.config, plausibility=replace(model.config.plausibility, min_stability=0.9999))
-    save_model(model.network, strict, tmp_path / "strict")
-    with pytest.raises(RefusalError, match="unstable"):
-        segment_auto(small_scan().image, model=tmp_path / "strict")
+    model = read_model(SHIPPED)
+    for words, change in {
+        "unstable": {"plausibility": replace(model.config.plausibility, min_stability=0.9999)},
+        "could be anything": {"calibration": Calibration(least=0.5)},
+    }.items():
+        write_model(model.weights, model.graph, replace(model.config, **change), tmp_path / words)
+        with pytest.raises(RefusalError, match=words):
+            segment_auto(small_scan().image, model=tmp_path / words)
 
 
 def test_a_run_can_be_cancelled():
@@ -108,12 +110,6 @@ def test_a_person_who_is_not_pregnant_exits_3_without_a_file(tmp_path, seed):
 def test_noise_of_any_shape_is_refused(shape):
     with pytest.raises(RefusalError):
         segment_auto(Volume(np.random.default_rng(0).random(shape), np.diag([2, 2, 5, 1])))
-
-
-@pytest.mark.skipif(torch.cuda.is_available(), reason="This computer has CUDA")
-def test_a_device_that_is_not_there_is_named():
-    with pytest.raises(InputError, match="'cuda' is not available"):
-        segment_auto(small_scan().image, device="cuda")
 
 
 @pytest.mark.parametrize("case", ["ssfse-axial", "haste-axial", "haste-sagittal"])

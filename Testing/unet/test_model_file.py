@@ -12,7 +12,12 @@ from hypothesis import strategies as st
 from PlacentaSegLib import Options, segment
 from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.measure.metrics import dice
+from PlacentaSegLib.progress import silent
+from PlacentaSegLib.scanned import ScannedRegion
+from PlacentaSegLib.strokes import Strokes
 from PlacentaSegLib.unet.model_file import SHIPPED
+from PlacentaSegLib.unet.prediction import predict_image
+from PlacentaSegLib.unet.runner import load_network
 from PlacentaSegLib.unet.torch_model import load_model, save_model
 from Testing.unet.boxes import RELEASED, two_boxes
 
@@ -35,14 +40,15 @@ def test_a_released_model_still_segments(tmp_path, version):
         tensors, settings = {name: file.get_tensor(name) for name in file.keys()}, json.loads(file.metadata()["config"])  # noqa: SIM118
     if version == 1:
         del settings["second_opinion"]
-    settings["plausibility"] |= {"min_confidence": 0.5, "min_stability": 0.5}
     text = json.dumps(settings)
     content = b"".join([text.encode(), *(tensors[name].numpy().tobytes() for name in sorted(tensors))])
     header = {"placentaseg": str(version), "config": text, "sha256": hashlib.sha256(content).hexdigest()}
     safetensors.torch.save_file(tensors, tmp_path / "old", header)
     image, labels = two_boxes(4)
-    result = segment(image, options=Options(model=tmp_path / "old"))
-    assert dice(result.labels.array == 1, labels == 1) > 0.8
+    found = predict_image(
+        load_network(tmp_path / "old"), image, ScannedRegion(image), Strokes.none(2), None, False, silent
+    )
+    assert dice(found.segmentation.labels.array == 1, labels == 1) > 0.95
     with pytest.raises(InputError, match="does not tell the fetus"):
         segment(image, options=Options(model=tmp_path / "old", structures="all"))
 
