@@ -29,14 +29,22 @@ class Stack:
     source: Path | None = None
     """The file or folder that it was read from."""
     series: str | None = None
-    """Its DICOM series within that source."""
+    """Its DICOM series within that source, or its file within a zip."""
+    frame: int | None = None
+    """Its volume within a 4D file."""
+    header_grid: Volume | None = None
+    """Without an image: a blank of the size and place that its header gives, with the slices along the last axis."""
+
+    @property
+    def grid(self) -> Volume | None:
+        return self.image or self.header_grid
 
     @property
     def plane(self) -> str:
         """As the header has it, which need not be the mother's anatomy."""
-        if self.image is None:
+        if self.grid is None:
             return ""
-        normal = np.abs(np.linalg.inv(self.image.affine[:3, :3])[acquired_axis(self.image)])
+        normal = np.abs(np.linalg.inv(self.grid.affine[:3, :3])[acquired_axis(self.image) if self.image else 2])
         upright = normal.max() / np.linalg.norm(normal) > np.cos(np.radians(_OBLIQUE_DEGREES))
         return ("sagittal", "coronal", "axial")[normal.argmax()] if upright else "oblique"
 

@@ -1,140 +1,180 @@
-"""Taking one case of a batch from its files to its row, without repeating what an earlier run finished."""
+"""Taking one case from its files to its row and its report, without repeating what an earlier run finished."""
 
-import hashlib
-import json
-from collections.abc import Iterable
+import traceback
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from .. import __version__
-from ..errors import InputError, PlacentaSegError, RefusalError
-from ..io import read_image, read_scribbles, read_segmentation, write_segmentation
-from ..io.atomic import write_text
-from ..io.formats import SEG_NRRD, ending, visible_files, with_detached_data
-from ..io.reading import existing, is_dicom
-from ..io.tables import path_cell
-from ..measure import measure
+from ..errors import CancelledError, InputError, PlacentaSegError, RefusalError
+from ..io import write_segmentation
+from ..io.atomic import make_folder, write_text
+from ..io.exams import holds_several_series, is_zip
+from ..measure import Measurements, measure
 from ..pipeline.options import Options
-from ..pipeline.row import result_row
-from ..pipeline.session import segment
-from ..report import montage, write_picture, write_report
+from ..pipeline.row import result_row, stack_facts
+from ..progress import Progress, silent
+from ..report import write_picture
+from ..report.overlay import doubtful_slices, thumbnail
+from ..report.page import write_exam_report, write_report
 from ..segmentation import Segmentation
 from .cases import Case
-from .layout import REPORTS, SEGMENTATIONS, STATE_FOLDER, THUMBNAILS, file_name
+from .decisions import settle
+from .fingerprints import file_digest, fingerprint, of_sources
+from .joined import work_on_exam
+from .layout import CaseFiles
+from .single import work_on_stack, work_without_image
+from .state import STATE_VERSION, Outcome, StackOutcome, read_outcome, write_outcome
+from .storage import set_aside, transaction
+from .work import CaseWork, ListedStack
 
-STATE_VERSION = 1
-
-
-@dataclass(frozen=True)
-class Outcome:
-    """What became of a case. Paths are relative to the output folder."""
-
-    name: str
-    status: str
-    """`ok`, `failed` (bad input) or `refused` (no trustworthy segmentation)."""
-    message: str = ""
-    cells: dict[str, Any] = field(default_factory=dict)
-    volume: str = ""
-    warnings: list[str] = field(default_factory=list)
-    report: str = ""
-    thumbnail: str = ""
-    reused: bool = False
-
-    def row(self) -> dict[str, Any]:
-        empty = result_row(self.name, None, None)
-        return {"case": self.name, "status": self.status, **empty, **self.cells, "message": self.message}
+_STACK_COLUMNS = (
+    "placenta_ml", "truncated", "placenta_low_ml", "placenta_high_ml", "cavity_ml", "fetus_ml", "fluid_ml",
+    "warnings", "method", "edited", "file", "scan",
+)  # fmt: skip
 
 
-def run_case(case: Case, folder: Path, options: Options) -> Outcome:
-    """Never raises for the case's own sake."""
+def run_case(case: Case, folder: Path, options: Options, *, same_inputs: bool = False) -> Outcome:
+    """Never raises for the case's own sake. With `same_inputs`, only its outlines are looked at for changes."""
+    files, earlier = CaseFiles(folder, case.name), read_outcome(case, folder)
+    if case.problem:
+        return earlier
+    work = CaseWork(earlier.exam, earlier.inputs) if same_inputs else CaseWork()
     try:
-        if case.problem or case.image is None:
-            raise InputError(case.problem or "It has no image.")
-        return _run(case, case.image, folder, options)
+        current = earlier.fingerprint if same_inputs else case_fingerprint(case, options)
+        if not same_inputs and is_finished(earlier, current, files):
+            return replace(earlier, case=case, reused=True)
+        compute(work, case, files, options, earlier)
+        return store(work, case, files, options, earlier, current)
+    except RefusalError as error:
+        status, message = "refused", str(error)
+    except CancelledError:
+        raise
     except PlacentaSegError as error:
-        return Outcome(case.name, "refused" if isinstance(error, RefusalError) else "failed", str(error))
+        status, message = "failed", str(error)
+    except MemoryError:
+        status, message = "failed", "There is not enough memory for this case. Run fewer jobs at a time."
     except Exception as error:
-        message = f"Unexpected {type(error).__name__}. Run this case alone to see the details, and report them."
-        return Outcome(case.name, "failed", message)
+        make_folder(files.log.parent)
+        write_text(f"PlacentaSeg {__version__}\n{traceback.format_exc()}", files.log)
+        where = files.log.relative_to(folder).as_posix()
+        status, message = "failed", f"Unexpected {type(error).__name__}. The details are in {where}: report them."
+    return store_failure(Outcome(case, status, message, options=vars(options)), folder, work)
 
 
-def _run(case: Case, image_path: Path, folder: Path, options: Options) -> Outcome:
-    name = file_name(case.name)
-    report, thumbnail, own = f"{REPORTS}/{name}.html", f"{THUMBNAILS}/{name}.jpg", f"{SEGMENTATIONS}/{name}{SEG_NRRD}"
-    state, result = folder / STATE_FOLDER / f"{name}.json", case.segmentation or folder / own
-    sources = [*_image_files(existing(image_path)), case.scribbles, options.model_path]
-    inputs = _fingerprint(sources, case.series, case.slices, case.scribbles and options.guide)
+def case_fingerprint(case: Case, options: Options) -> str:
+    settings = replace(options, model=None, device="auto"), case.name, case.exam, case.weeks, case.os
+    return of_sources(case.sources, fingerprint([options.model_path]), *settings, __version__, STATE_VERSION)
 
-    def fingerprint() -> str:
-        return _fingerprint([result], inputs, case.name, case.weeks, case.os, __version__, STATE_VERSION)
 
-    if all(path.exists() for path in (state, result, folder / report, folder / thumbnail)):
-        with suppress(ValueError, LookupError, TypeError):  # a damaged note only costs measuring again
-            saved = json.loads(state.read_bytes())
-            if saved["fingerprint"] == fingerprint():
-                return replace(Outcome(**saved["outcome"]), reused=True)
+def is_finished(earlier: Outcome, current: str, files: CaseFiles) -> bool:
+    same = earlier.status == "ok" and earlier.fingerprint == current and not earlier.out_of_date
+    return same and files.report.exists() and files.thumbnail.exists()
 
-    image = read_image(image_path, case.series)
-    segmentation = read_segmentation(result) if case.segmentation else _earlier_result(result, inputs)
-    if segmentation is None:
-        made = segment(
-            image, read_scribbles(case.scribbles) if case.scribbles else None, slices=case.slices, options=options
-        )
-        segmentation = replace(made, provenance={"version": __version__, **made.provenance, "inputs": inputs})
-        write_segmentation(segmentation, result)
-    measurements = measure(segmentation, os=case.os, weeks=case.weeks)
-    write_report(image, segmentation, folder / report, measurements=measurements, name=case.name)
-    write_picture(montage(image, segmentation, count=1), folder / thumbnail)
+
+def compute(
+    work: CaseWork, case: Case, files: CaseFiles, options: Options, earlier: Outcome, progress: Progress = silent
+) -> None:
+    """Writes nothing."""
+    if not case.sources:
+        return work_without_image(work, case, files)
+    first = case.sources[0]
+    work.exam = work.exam or case.exam or is_zip(first.path) or (not first.series and holds_several_series(first.path))
+    (work_on_exam if work.exam else work_on_stack)(work, case, files, options, earlier, progress)
+
+
+def store(work: CaseWork, case: Case, files: CaseFiles, options: Options, earlier: Outcome, current: str) -> Outcome:
+    assert work.measurements
+    measured = work.outlines[0]
+    measurements = replace(work.measurements, warnings=(*work.measurements.warnings, *work.warnings))
+    for file in work.obsolete:
+        set_aside(file, files.folder)
+    if work.unsaved:
+        with transaction(files.folder) as place:
+            for outline in work.unsaved:
+                write_segmentation(outline.stored, place(outline.file))
+    watched = tuple((file, file_digest(file)) for file in dict.fromkeys(work.watched))
+    _write_pages(work, case, files, measurements)
     outcome = Outcome(
-        case.name,
+        case,
         "ok",
-        cells=result_row(case.name, segmentation, measurements) | {"file": path_cell(result, folder)},
-        volume=measurements.lines()[0].value,
+        exam=work.exam,
+        stacks=tuple(_stack_outcome(each, work.exam) for each in work.stacks),
+        segmentation=measured.file,
+        cells=result_row(case.name, measured.segmentation, measurements, measured.file),
+        measurements=measurements.to_json(),
         warnings=[notice.message for notice in measurements.warnings],
-        report=report,
-        thumbnail=thumbnail,
+        outline=fingerprint([], measured.content, sorted(each.content for each in work.outlines[1:])),
+        options=vars(options),
+        inputs=work.inputs,
+        fingerprint=current,
+        watched=watched,
+        origin=measured.origin if measured.file == work.own else {},
     )
-    saved = {"format_version": STATE_VERSION, "fingerprint": fingerprint(), "outcome": asdict(outcome)}
-    write_text(json.dumps(saved), state)
+    write_outcome(outcome, files.folder)
+    settle(files, earlier, outcome)
+    files.log.unlink(missing_ok=True)
     return outcome
 
 
-def _earlier_result(path: Path, inputs: str) -> Segmentation | None:
-    """The segmentation that these same inputs gave before, with any corrections that were saved over it."""
-    if not path.exists():
-        return None
-    try:
-        earlier = read_segmentation(path)
-    except InputError as error:
-        raise InputError(f"{error} Or delete it to segment the case again.") from error
-    if earlier.provenance.get("inputs") == inputs:
-        return earlier
-    if earlier.provenance.get("edited") or "inputs" not in earlier.provenance:
-        raise InputError(
-            f"{path} was edited, and is not known to come from this case's present files and settings. "
-            "Name it in the list's segmentation column to measure it, or move it away to segment again."
+def store_failure(outcome: Outcome, folder: Path, work: CaseWork | None = None) -> Outcome:
+    """An earlier result's pages go. After a refusal its outlines do too, so that nobody takes them for this run's."""
+    files, work = CaseFiles(folder, outcome.name), work or CaseWork()
+    earlier, refused = read_outcome(outcome.case, folder), outcome.status == "refused"
+    with suppress(InputError, OSError):  # the row matters more
+        for file in work.obsolete if refused else ():
+            set_aside(file, folder)
+        outcome = replace(
+            outcome,
+            exam=work.exam,
+            stacks=tuple(_stack_outcome(each, work.exam) for each in work.stacks),
+            inputs=work.inputs or earlier.inputs,
+            watched=tuple((file, file_digest(file)) for file in work.watched),
+            origin={"inputs": work.inputs, "as_made": ""} if refused else earlier.origin,
         )
-    return None
+        write_outcome(outcome, folder)
+        for page in (files.report, files.thumbnail):
+            page.unlink(missing_ok=True)
+    return outcome
 
 
-def _fingerprint(paths: Iterable[Path | None], *values: object) -> str:
-    """Of the files' contents, not their dates, so that it outlives copying a study to another disk."""
-    digest = hashlib.sha256(repr(values).encode())
-    for path in filter(None, paths):
-        for file in with_detached_data(existing(path)):
-            try:
-                with file.open("rb") as stream:
-                    digest.update(hashlib.file_digest(stream, "sha256").digest())
-            except OSError as error:
-                raise InputError(f"Cannot read {file}: {error.strerror}. Ask for access to it.") from error
-    return digest.hexdigest()[:16]
+def _write_pages(work: CaseWork, case: Case, files: CaseFiles, measurements: Measurements) -> None:
+    results = [each.result for each in work.stacks]
+    shown = [(each.stack.image, each.segmentation) for each in results if each.used]
+    image, segmentation = max(shown, key=lambda pair: _width(pair[1]))
+    if image is None or segmentation is None:
+        for page in (files.report, files.thumbnail):
+            page.unlink(missing_ok=True)
+        return
+    for page in (files.report, files.thumbnail):
+        make_folder(page.parent)
+    facts = {"measurements": measurements, "name": case.name, "os": case.os}
+    if work.exam:
+        write_exam_report(results, work.outlines[0].segmentation, files.report, **facts)
+    else:
+        write_report(image, segmentation, files.report, **facts)
+    write_picture(thumbnail(image, segmentation), files.thumbnail)
 
 
-def _image_files(path: Path) -> list[Path]:
-    if path.is_dir():
-        return [file for file in visible_files(path) if not ending(file)]
-    if is_dicom(path):  # one slice stands for its series
-        return sorted(file for file in path.parent.iterdir() if file.suffix == path.suffix and file.is_file())
-    return [path]
+def _width(segmentation: Segmentation | None) -> float:
+    return segmentation.estimate.log_half_width if segmentation and segmentation.estimate else 0
+
+
+def _stack_outcome(listed: ListedStack, exam: bool) -> StackOutcome:
+    stack, segmentation = listed.result.stack, listed.result.segmentation
+    cells = {}
+    if exam:
+        own = result_row("", segmentation, measure(segmentation, shape=False) if segmentation else None, listed.file)
+        cells = stack_facts(stack) | {column: own[column] for column in _STACK_COLUMNS}
+    return StackOutcome(
+        stack.name,
+        stack.source if stack.image else None,
+        stack.series,
+        stack.frame,
+        listed.file,
+        listed.result.used,
+        listed.result.reason,
+        doubtful_slices(segmentation) if segmentation else (),
+        cells,
+        listed.source,
+    )

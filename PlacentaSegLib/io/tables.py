@@ -4,12 +4,14 @@ import csv
 import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import __version__
 from ..errors import InputError
 from .atomic import PathLike, check_writable, write_text
+from .locks import locked
 
 TABLE_VERSION = 2
 _READ_VERSIONS = ("", "1", "2")  # 2 only adds columns
@@ -18,7 +20,9 @@ Cell = str | float | bool | Path | None
 Row = Mapping[str, Cell]
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_NUMBER = re.compile(r"-\d+([.,]\d+)?")
 _DELIMITERS = ",;\t"
+_LOCK_WAIT_SECONDS = 60
 
 
 @dataclass(frozen=True)
@@ -40,17 +44,19 @@ def add_case(row: Row, path: PathLike) -> None:
 
     Columns that people have added, and the delimiter that their spreadsheet chose, are kept.
     """
-    from filelock import FileLock
+    add_cases([row], path)
 
-    path = Path(path)
+
+def add_cases(new_rows: Iterable[Row], path: PathLike) -> None:
     check_writable(path)
-    with FileLock(path.with_name(f".{path.name}.lock")):  # two runs at once would each drop the other's row
+    path = Path(path)
+    with _table_lock(path):  # two runs at once would each drop the other's row
         rows, delimiter = _cohort_rows(path)
-        new = _as_text(row, delimiter, path)
-        if same := [old for old in rows if _same_result(old, new, path.parent)]:
-            same[-1].update(new, case=same[-1].get("case") or new.get("case", ""))
-        else:
-            rows.append(new)
+        for new in (_as_text(row, delimiter, path) for row in new_rows):
+            if same := [old for old in rows if _same_result(old, new, path.parent)]:
+                same[-1].update(new, case=same[-1].get("case") or new.get("case", ""))
+            else:
+                rows.append(new)
         _write(rows, path, delimiter)
 
 
@@ -60,6 +66,8 @@ def check_cohort_table(path: Path, other_files: Iterable[PathLike | None] = ()) 
     if path.suffix.lower() != ".csv":
         raise InputError(f"The table {path} would be CSV. End its name in .csv.")
     _cohort_rows(path)
+    with _table_lock(path):
+        pass
 
 
 def read_table(path: Path, key_columns: Sequence[str]) -> Table:
@@ -90,6 +98,20 @@ def read_table(path: Path, key_columns: Sequence[str]) -> Table:
 def column_key(name: str) -> str:
     """A column's name without the case, spaces and punctuation that people vary."""
     return "".join(filter(str.isalnum, name.casefold()))
+
+
+def unescaped(cell: str) -> str:
+    """A cell's text without the apostrophe that keeps a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip(" ").startswith(_FORMULA_STARTS) and not _NUMBER.fullmatch(text)
+
+
+def _table_lock(path: Path) -> AbstractContextManager[None]:
+    busy = f"Another program has held {path} for {_LOCK_WAIT_SECONDS} seconds. Try again, or give another table."
+    return locked(path.resolve().with_name(f".{path.resolve().name}.lock"), _LOCK_WAIT_SECONDS, busy)
 
 
 def _cohort_rows(path: Path) -> tuple[list[dict[str, str]], str]:
@@ -136,7 +158,7 @@ def _cell_text(value: Cell, delimiter: str) -> str:
     if value is None:
         return ""
     if isinstance(value, str):
-        return f"'{value}" if value.lstrip(" ").startswith(_FORMULA_STARTS) else value
+        return f"'{value}" if _is_formula(value) else value
     # Spreadsheets that separate by semicolons would read 12.5 as a date.
     return str(value).lower().replace(".", "," if delimiter == ";" else ".")
 
@@ -144,7 +166,7 @@ def _cell_text(value: Cell, delimiter: str) -> str:
 def _write(rows: list[dict[str, str]], path: PathLike, delimiter: str) -> None:
     text = io.StringIO()
     writer = csv.DictWriter(text, list(dict.fromkeys(column for row in rows for column in row)), delimiter=delimiter)
-    writer.writeheader()
+    writer.writerow({column: _cell_text(column, delimiter) for column in writer.fieldnames})
     writer.writerows(rows)
     # Excel takes a file for UTF-8 only if it has a byte-order mark, which other programs trip over.
     write_text(text.getvalue(), path, "utf-8" if text.getvalue().isascii() else "utf-8-sig")

@@ -44,6 +44,18 @@ def montage(
     return _sheet(tiles, min(columns, len(tiles)))
 
 
+def thumbnail(image: Volume, segmentation: Segmentation) -> Image.Image:
+    return montage(image, segmentation, count=1)
+
+
+def doubtful_slices(segmentation: Segmentation) -> tuple[int, ...]:
+    """Worst first. Where the method named none, the slice with the most placenta."""
+    axis = segmentation.slice_axis
+    named = tuple(int(each) for each in segmentation.review_slices if 0 <= each < segmentation.labels.shape[axis])
+    in_plane = tuple(each for each in range(3) if each != axis)
+    return named or (int(np.count_nonzero(segmentation.labels.array == PLACENTA, axis=in_plane).argmax()),)
+
+
 def labels_on(image: Volume, segmentation: Segmentation) -> Volume:
     """The labels on the image's grid. Refuses a segmentation that does not lie on that image."""
     own, labels = segmentation.labels, segmentation.merged.labels.resampled_to(image)

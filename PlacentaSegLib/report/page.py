@@ -26,6 +26,7 @@ def write_report(
     *,
     measurements: Measurements | None = None,
     name: str = "",
+    os: Any = None,
 ) -> Measurements:
     """One self-contained HTML page headed `name`. Pass `measurements` that include the os or the gestational age."""
     check_report_output(path)
@@ -51,6 +52,11 @@ def write_report(
         details=list(_flattened(provenance)),
     )
     return measurements
+
+
+def write_exam_report(stacks: Any, fused: Segmentation, path: PathLike, **facts: Any) -> None:
+    first = next(each for each in stacks if each.used)
+    write_report(first.stack.image, first.segmentation, path, **facts)
 
 
 def check_report_output(path: PathLike, *inputs: PathLike) -> None:

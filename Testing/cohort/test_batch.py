@@ -14,6 +14,7 @@ from PlacentaSegLib import __version__
 from PlacentaSegLib.cohort.batch import run_batch
 from PlacentaSegLib.cohort.cases import Case
 from PlacentaSegLib.io import itk, read_segmentation, write_image, write_segmentation
+from PlacentaSegLib.io.exams import Source
 from PlacentaSegLib.io.record import FIELD, to_record
 from PlacentaSegLib.measure import measure
 from PlacentaSegLib.simulation import draw_scribbles
@@ -101,7 +102,7 @@ def test_after_a_kill_it_picks_up_where_it_stopped(study, tmp_path, stop, jobs):
     out = tmp_path / "out"
     command = [*COMMAND, "batch", study / "cases.csv", "-o", out, "--jobs", jobs, "--guide", "none"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=_hear_ctrl_c) as child:
-        while not list(out.glob(".batch/c*.json")) and child.poll() is None:
+        while not list(out.glob(".batch/c[0-9]*.json")) and child.poll() is None:
             time.sleep(0.005)
         child.send_signal(getattr(signal, stop))
         assert "Traceback" not in child.communicate(timeout=120)[1]  # a worker left behind would keep the pipe open
@@ -116,16 +117,19 @@ def _hear_ctrl_c():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-class Fatal:
+class Fatal(float):
     """Ends the worker that unpickles it, as running out of memory would."""
 
-    def __reduce__(self):
+    def __reduce_ex__(self, protocol):
         return os._exit, (1,)
+
+    def __deepcopy__(self, memo):
+        return self
 
 
 def test_a_case_that_kills_its_worker_does_not_stop_the_rest(study, tmp_path):
-    good = Case("good", study / "a.nii.gz", segmentation=study / "a.seg.nrrd")
-    outcomes = run_batch([replace(good, name="fatal", series=Fatal()), good], tmp_path / "out", jobs=2)
+    good = Case("good", (Source(study / "a.nii.gz", segmentation=study / "a.seg.nrrd"),))
+    outcomes = run_batch([replace(good, name="fatal", weeks=Fatal()), good], tmp_path / "out", jobs=2).cases
     assert [outcome.status for outcome in outcomes] == ["failed", "ok"]
     assert "stopped abruptly" in outcomes[0].message
 

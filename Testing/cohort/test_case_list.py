@@ -5,6 +5,7 @@ import pytest
 from PlacentaSegLib.cohort.case_list import read_case_list
 from PlacentaSegLib.cohort.cases import Case
 from PlacentaSegLib.errors import InputError
+from PlacentaSegLib.io.exams import Source
 
 
 def read(folder, content):
@@ -22,8 +23,8 @@ def read(folder, content):
     ],
 )
 def test_a_list_as_excel_saves_it_reads_like_a_clean_one(tmp_path, text):
-    first = Case("Åsa 1", tmp_path / "scans" / "a.nii", weeks=28 + 3 / 7, os=(-1.5, 2, 3))
-    assert read(tmp_path, text) == ([first, Case("007", tmp_path / "b.nii", weeks=30.5)], [])
+    first = Case("Åsa 1", (Source(tmp_path / "scans" / "a.nii"),), weeks=28 + 3 / 7, os=(-1.5, 2, 3), columns=[{}])
+    assert read(tmp_path, text) == ([first, Case("007", (Source(tmp_path / "b.nii"),), weeks=30.5, columns=[{}])], [])
 
 
 @pytest.mark.parametrize(
@@ -40,7 +41,7 @@ def test_a_list_as_excel_saves_it_reads_like_a_clean_one(tmp_path, text):
 )
 def test_a_bad_row_spoils_only_its_own_case(tmp_path, row, cause):
     (good, bad), _ = read(tmp_path, f"case,image,weeks,first_slice,last_slice\na,a.nii,,9,2\n{row}\n")
-    assert (good.problem, good.slices) == (None, (9, 2))
+    assert (good.problem, good.sources[0].slices) == (None, (9, 2))
     assert cause in bad.problem
 
 
@@ -63,7 +64,7 @@ def test_a_list_that_cannot_be_read_is_refused_with_the_cause(tmp_path, content,
 
 def test_a_misspelt_column_is_pointed_out(tmp_path):
     _, (warning,) = read(tmp_path, "image,scribles\na.nii,s.nii\n")
-    assert "not used: scribles" in warning.message
+    assert "'scribles'" in warning.message and "'scribbles'" in warning.message
 
 
 def test_cases_without_names_are_named_after_their_images(tmp_path):

@@ -10,6 +10,10 @@ from PlacentaSegLib.errors import InputError
 from Testing.dicom_files import classic_slices, noise_volume, save
 
 
+def scribbles_of(case, folder):
+    return next((each.scribbles.relative_to(folder).as_posix() for each in case.sources if each.scribbles), None)
+
+
 def test_a_folders_images_are_found_with_their_scribbles_and_labels_are_not_taken_for_images(tmp_path):
     files = (
         "a.nii.gz a_scribbles.seg.nrrd a.seg.nrrd b.mha b-label.nii ._b.mha notes.txt c/image.nii c/scribbles.nii "
@@ -20,7 +24,7 @@ def test_a_folders_images_are_found_with_their_scribbles_and_labels_are_not_take
         (tmp_path / name).touch()
     save(classic_slices(noise_volume()), tmp_path / "e" / "series")
     cases = cases_in_folder(tmp_path)
-    assert {case.name: case.scribbles and case.scribbles.relative_to(tmp_path).as_posix() for case in cases} == {
+    assert {case.name: scribbles_of(case, tmp_path) for case in cases} == {
         "a": "a_scribbles.seg.nrrd",
         "b": None,
         "c": "c/scribbles.nii",
