@@ -16,6 +16,7 @@ COMMANDS = (
     "coseg",
     "train",
     "measure",
+    "signal",
     "report",
     "convert",
     "batch",

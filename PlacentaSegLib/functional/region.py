@@ -1,6 +1,6 @@
 """An outline on the grid of a series, and which voxels there are placenta and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -34,6 +34,14 @@ class Region:
 
     def values(self, volume: Volume) -> Floats:
         return volume.array[tuple(self.indices.T)].astype(np.float32)
+
+    def without_leaks(self, foreign: Mask) -> "Region":
+        """Patches of `foreign` voxels that reach the outline's edge are not placenta, nor their neighbours wholly."""
+        box = bounding_box(self.outline.array, 1)
+        outside, marked = ~self.outline.array[box], self.painted(foreign).array[box]
+        leaks = ndimage.binary_propagation(outside, mask=outside | marked) & marked
+        near = ndimage.binary_dilation(leaks)[tuple((self.indices - [side.start for side in box]).T)]
+        return replace(self, pure=self.pure & ~near)
 
     def neighbourhood_means(self, values: Floats) -> tuple[Floats, Floats]:
         """For values (echo, voxel): their means over the pure voxels within one step, and how many those are."""
@@ -91,13 +99,3 @@ def _pure(mask: Volume, centres: Floats, steps: Floats) -> Mask:
     for offset in np.vstack([_REACH_VOXELS * edges, -_REACH_VOXELS * edges, 0.4 * _CORNERS @ edges]):
         pure[pure] = values_at(mask, centres[pure] + offset) > 0.5
     return pure
-
-
-def edge_strength(image: Volume, region: Region) -> float:
-    """How well the outline lies on this image's edges: the mean step across it, relative to the signal within."""
-    box = bounding_box(region.outline.array, 3)
-    mask, values = region.outline.array[box], np.nan_to_num(image.array[box].astype(np.float32))
-    axes = [axis for axis in range(3) if mask.shape[axis] > 1]
-    normals = np.gradient(ndimage.gaussian_filter(mask.astype(np.float32), 0.7), axis=axes)
-    across = sum(normal * slope for normal, slope in zip(normals, np.gradient(values, axis=axes), strict=True))
-    return float(np.abs(ndimage.uniform_filter(across, 3)).sum() / (np.abs(values[mask]).sum() + 1e-12))

@@ -13,8 +13,8 @@ from .noise import Noise
 LONGEST_MS = 1000.0
 _FASTEST_DECAY = 6.0  # between the first two echoes, in log units; any faster looks the same
 _LEAST_SIGNAL = 3.0  # sigmas above the floor, at the first echo
-_STEPS, _SETTLED = 30, 1e-4
-_NOISE_VOXELS = 1500
+_STEPS, _SETTLED = 30, 1e-3
+_NOISE_VOXELS = 1000
 _CLEARLY_WORSE = 0.1
 _FADED = 0.2  # sigmas
 _LEAST_DECAY = 0.02
@@ -65,7 +65,7 @@ def fit_t2star(magnitudes: Floats, times_ms: Floats, noise: Noise, averaged: Flo
 
 def fit_decay(magnitudes: Floats, times_ms: Floats, noise: Noise) -> Decay:
     """Gauss–Newton steps from a weighted log-linear fit, on the voxels that have not yet settled."""
-    data, delays = np.asarray(magnitudes, np.float64), (times_ms - times_ms[0])[:, None]
+    data, delays = np.ascontiguousarray(magnitudes, np.float64), (times_ms - times_ms[0])[:, None]
     lifted = np.sqrt(np.maximum(data**2 - 2 * noise.channels * noise.sigma**2, (0.1 * noise.sigma) ** 2))
     weights = lifted * np.minimum.accumulate(lifted, axis=0) / lifted.max(axis=0) ** 2  # late noise is no signal
     weights = np.sqrt(weights) + 1e-4
@@ -76,13 +76,13 @@ def fit_decay(magnitudes: Floats, times_ms: Floats, noise: Noise) -> Decay:
     for step in range(_STEPS):
         signal = np.exp(level[moving] - delays * rate[moving])
         mean, slope, _ = noise.expected(signal)
-        by_level, misfit = slope * signal, data[:, moving] - mean
+        by_level, misfit = slope * signal, data.take(moving, axis=1) - mean
         by_rate = -delays * by_level
-        rise, faster = _solved(by_level, by_rate, (by_level * misfit).sum(axis=0), (by_rate * misfit).sum(axis=0))
+        rise, faster = _solved(by_level, by_rate, _dot(by_level, misfit), _dot(by_rate, misfit))
         before = rate[moving]
         scale, damping = before + 1 / delays[-1], 1 if step < 8 else 0.5  # the last few would swing to and fro
         pinned = ((before <= bounds[0]) & (faster < 0)) | ((before >= bounds[1]) & (faster > 0))
-        alone = (by_level * misfit).sum(axis=0) / (np.square(by_level).sum(axis=0) + 1e-150)
+        alone = _dot(by_level, misfit) / (_dot(by_level, by_level) + 1e-150)
         rise = np.where(pinned | (np.abs(faster) > scale / 2), alone, rise)  # the joint step is not taken whole
         rate[moving] = (before + damping * faster.clip(-scale / 2, scale / 2)).clip(*bounds)
         level[moving] += damping * rise.clip(-0.5, 0.5)
@@ -163,8 +163,12 @@ def _fastest(times_ms: Floats) -> float:
     return _FASTEST_DECAY / float(times_ms[1] - times_ms[0])
 
 
+def _dot(first: Floats, second: Floats) -> Floats:
+    return np.einsum("ev,ev->v", first, second)
+
+
 def _solved(first: Floats, second: Floats, right_first: Floats, right_second: Floats) -> tuple[Floats, Floats]:
     """Each voxel's normal equations, for a Jacobian with the columns `first` and `second`."""
-    a, b, c = (first * first).sum(axis=0), (first * second).sum(axis=0), (second * second).sum(axis=0)
+    a, b, c = _dot(first, first), _dot(first, second), _dot(second, second)
     determinant = a * c * (1 + 1e-9) - b * b + 1e-150
     return (c * right_first - b * right_second) / determinant, (a * right_second - b * right_first) / determinant

@@ -46,7 +46,7 @@ class Candidate:
             )
         if given is not None and len(set(given)) > 1 and not self.is_multi_echo:
             own = None  # a converter that merges echoes keeps only the first one's time
-        if given is not None and own is None and len(given) in (1, len(self.sources)):
+        if given is not None and own is None and len(given) == len(self.sources) > 1:
             each, rest = divmod(self.volume_count, len(given))
             given = given if rest else [time for time in given for _ in range(each)]
         facts = self.frame_seconds, self.field_strength_t, self.name, self.sources

@@ -7,13 +7,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pydicom
 from pydicom.valuerep import TM
 
 from ...errors import InputError
 from ...image_series import LazyVolumes
 from ...volume import Volume
-from ..dicom.frames import Frame, parsing
+from ..dicom.frames import Frame, identity_of, parsing, read_dataset
 from ..dicom.series import SAME_PLACE_MM, DicomSeries, all_series, heights
 from ..dicom.stacking import read_series
 from ..formats import swap_lps_ras
@@ -48,7 +47,7 @@ def _belongs(stack: DicomSeries, group: list[DicomSeries]) -> bool:
     if not own.parallel_to(first) or same("SeriesInstanceUID"):
         return own.parallel_to(first)
     return (
-        same("StudyInstanceUID", "SeriesDescription", "RepetitionTime", "AcquisitionTime", "ImageType")
+        same("PatientID", "StudyInstanceUID", "SeriesDescription", "RepetitionTime", "AcquisitionTime", "ImageType")
         and np.allclose(own.position, first.position, atol=SAME_PLACE_MM)
         and all(_echo_time(own) != _echo_time(other.frames[0]) for other in group)
     )
@@ -148,10 +147,11 @@ def _mosaic(frame: Frame) -> Volume:
     with parsing(frame.path, "a Siemens mosaic"), warnings.catch_warnings(action="ignore"):
         from nibabel.nicom.dicomwrappers import wrapper_from_data
 
-        wrapper = wrapper_from_data(pydicom.dcmread(frame.path))
+        wrapper = wrapper_from_data(read_dataset(frame.path, pixels=True))
         if not wrapper.is_mosaic:
             raise InputError(
                 f"{frame.path} is a mosaic without the Siemens header that places its slices. Export it again, "
                 "keeping the private tags."
             )
-        return Volume(wrapper.get_data().transpose(1, 0, 2), swap_lps_ras(wrapper.affine)[:, [1, 0, 2, 3]])
+        affine = swap_lps_ras(wrapper.affine)[:, [1, 0, 2, 3]]
+        return Volume(wrapper.get_data().transpose(1, 0, 2), affine, identity_of(frame.header))
