@@ -3,120 +3,75 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from .errors import InputError
+from .outline_fit import outline_fit
 from .scanned import ScannedRegion, edge_points, sample_of, with_scan_edge
 from .segmentation import PLACENTA, UNLABELLED, Notice, OtherSegment, Point, Segmentation
 from .stack import acquired_axis
 from .volume import Floats, Volume, bounding_box
 
-_SAME_SCAN = 0.7
+_SAME_SCAN = 0.7  # copies of a scan correlate at over 0.8, and other women's scans at under 0.35
 _FEWEST_PAIRS = 30
-_FITS, _DOES_NOT_FIT = 1.0, -1.0  # standard deviations
+_FITS = 3.5  # about 3 % of other women's scans score so much by chance
+_MAY_FIT, _MAY_FIT_WITHOUT_CAVITY = 2.0, 1.25  # below the lowest of true outlines, which are on EPI
 _LEAST_SEEN = 0.2  # of the placenta, where a stack covers only a part of it
 _LOST = 0.05  # more than resampling loses
-_ACROSS_MM, _PATCH_MM = 2.5, 15.0
-_SHIFTS_MM = (10, 17, 25)
-_MOST_POINTS = 4000
+_NOT_ITS = "The segmentation does not belong to the image"
 _DOUBT = Notice(
     "may_not_belong", "The outline hardly follows this image's edges. Check that it was drawn on this very scan."
 )
 
 
-def on_image(segmentation: Segmentation, image: Volume) -> Segmentation:
+def on_image(segmentation: Segmentation, image: Volume, *, same_scan: bool = False) -> Segmentation:
     """The segmentation on the image's grid, with the image's edge. Raises `InputError` if it is another scan's.
 
     The same scan may have been rescaled, cropped, padded, resampled or converted, and another may have its grid.
+    With `same_scan` the caller vouches for it, and it need only lie on the image.
     """
-    own, region = segmentation.labels, ScannedRegion(image)
-    pairs = [(ours, its) for ours, its in zip(own.identity, image.identity, strict=False) if ours and its]
-    if any(ours != its for ours, its in pairs):
-        raise _refusal("its DICOM header names another patient, study or frame of reference")
-    result = _regridded(segmentation, image)
+    region, result = ScannedRegion(image), _regridded(segmentation, image)
     kept = _placenta_ml(result) / max(_placenta_ml(segmentation), 1e-9)
     if kept < _LEAST_SEEN:
-        raise _refusal("its placenta lies outside it")
-    if kept < 1 - _LOST:
-        result = replace(result, estimate=None)
-    likeness = _likeness(segmentation.scan_sample, image, region)
-    if likeness is not None and likeness < _SAME_SCAN:
-        raise _refusal("it was made from a scan that looks different, or that lay elsewhere")
-    made, sure = segmentation.provenance, True
-    checked = own.same_grid(image) and made.get("scan") == image.checksum
-    if likeness is None and not (pairs or checked or image.checksum in made.get("scans", ())):
-        fit = outline_fit(result, image)
-        # A scanner's oblique grid is that exam's alone, whereas many scans share a straight one.
-        vouched = _aligned(own, image) and _is_oblique(image) and kept > 1 - _LOST and "scan" not in made
-        if fit is not None and fit < (_FITS if "scan" in made else _DOES_NOT_FIT) and not vouched:
-            raise _refusal("its outline does not follow the image's edges")
-        if fit is None and kept < 1 - _LOST and not _aligned(own, image):
-            raise _refusal("part of its placenta lies outside it")
-        sure = fit is None or fit >= _FITS
+        raise InputError(f"{_NOT_ITS}: its placenta does not lie on this image. Give the image that it was made from.")
+    sure = same_scan or _check(segmentation, result, image, region, whole=kept > 1 - _LOST)
     found = with_scan_edge(result, image, region)
     warnings = tuple(notice for notice in result.warnings if notice != _DOUBT)
     return replace(
         found,
+        estimate=result.estimate if kept > 1 - _LOST else None,
         scan_edge=tuple(dict.fromkeys((*found.scan_edge, *result.scan_edge))),
         scan_sides=found.scan_sides or result.scan_sides,
-        scan_sample=segmentation.scan_sample,
+        scan_sample=found.scan_sample if same_scan else segmentation.scan_sample,
         warnings=warnings if sure else (*warnings, _DOUBT),
     )
 
 
-def outline_fit(segmentation: Segmentation, image: Volume) -> float | None:
-    """How much more the image changes across the outline than across shifted copies of it, in standard deviations.
-
-    For a segmentation on the image's grid. None where the image has no edges to go by.
-    """
-    axis, merged = segmentation.slice_axis, segmentation.merged.labels.array
-    spacing = np.delete(image.spacing, axis)
-    labels, grey = (np.moveaxis(each, axis, 0) for each in (merged, image.array))
-    labels = labels * (labels != UNLABELLED)
-    box = bounding_box(labels, [0, *((max(_SHIFTS_MM) + 2 * _ACROSS_MM) / spacing)])
-    used = np.flatnonzero(labels.any(axis=(1, 2)))
-    used = used[:: -(-len(used) // 12)]
-    labels, grey = (each[used, box[1], box[2]] for each in (labels, grey))
-    grey = np.nan_to_num(grey.astype(np.float32), nan=0, posinf=0, neginf=0)
-    grey = np.interp(
-        grey, np.quantile(grey.ravel()[::7], np.linspace(0, 1, 33)), np.linspace(0, 1, 33)
-    )  # fat counts no more
-    smooth = ndimage.gaussian_filter(grey, [0, *np.maximum(1.2 / spacing, 0.5)])
-    if min(smooth.shape[1:] * spacing) < 2 * max(_SHIFTS_MM) or not _has_edges(grey, spacing):
-        return None
-    places, steps, patches = [], [], []
-    for number, mask in enumerate([labels == PLACENTA, *([labels > 0] if (labels > PLACENTA).any() else [])]):
-        rim = mask & ~ndimage.binary_erosion(mask, np.ones((1, 3, 3)), border_value=1)
-        if number:
-            rim &= labels != PLACENTA
-        blurred = ndimage.gaussian_filter(mask.astype(np.float32), [0, *np.maximum(3 / spacing, 1)])
-        normal = np.stack([each[rim] for each in np.gradient(blurred, *spacing, axis=(1, 2))], axis=1)
-        normal /= np.maximum(np.linalg.norm(normal, axis=1, keepdims=True), 1e-9)
-        place = np.argwhere(rim)
-        facing = np.rint(np.arctan2(*normal.T) / (np.pi / 2)) % 4
-        patches.append(np.c_[place[:, 0], place[:, 1:] * spacing // _PATCH_MM, facing, np.full(len(place), number)])
-        places.append(place - np.c_[np.zeros(len(place)), normal / 2])
-        steps.append(np.c_[np.zeros(len(place)), normal * _ACROSS_MM / spacing])
-    every = max(sum(map(len, places)) // _MOST_POINTS, 1)
-    place, step, patch = (np.concatenate(each)[::every] for each in (places, steps, patches))
-    patch = np.unique(patch, axis=0, return_inverse=True)[1]
-
-    def contrast(shift_mm: np.ndarray) -> float:
-        centre = place + np.r_[0, shift_mm / spacing]
-        inner, outer = (
-            ndimage.map_coordinates(smooth, (centre + way).T, order=1, mode="mirror") for way in (step, -step)
-        )
-        return float(np.sqrt(np.abs(np.bincount(patch, inner - outer)) * np.bincount(patch)).sum())
-
-    angles = np.arange(12) * np.pi / 6
-    shifted = [contrast(radius * np.array([np.cos(angle), np.sin(angle)])) for radius in _SHIFTS_MM for angle in angles]
-    return float((contrast(np.zeros(2)) - np.mean(shifted)) / np.std(shifted)) if np.std(shifted) else None
-
-
-def _has_edges(grey: np.ndarray, spacing: np.ndarray) -> bool:
-    """Noise, or one value, does not."""
-    blurred = ndimage.uniform_filter(grey, [1, *np.maximum(np.rint(10 / spacing), 5)])
-    return bool(blurred.std() > 0.4 * grey.std() > 0)
+def _check(given: Segmentation, regridded: Segmentation, image: Volume, region: ScannedRegion, whole: bool) -> bool:
+    """Go by the best evidence that there is. False if that leaves a doubt."""
+    own, made = given.labels, given.provenance
+    pairs = [(ours, its) for ours, its in zip(own.identity, image.identity, strict=False) if ours and its]
+    if any(ours != its for ours, its in pairs):
+        raise _refusal("its DICOM header names another patient, study or frame of reference")
+    if (likeness := _likeness(given.scan_sample, image, region)) is not None:
+        if likeness < _SAME_SCAN:
+            raise _refusal("it was made from a scan that looks different, or that lay elsewhere")
+        return True
+    if (
+        pairs
+        or image.checksum in made.get("scans", ())
+        or (own.same_grid(image) and made.get("scan") == image.checksum)
+    ):
+        return True
+    fit, aligned = outline_fit(regridded, image), _aligned(own, image)
+    if fit is None and not (aligned or whole):
+        raise _refusal("it is on another grid, and part of its placenta lies outside the image")
+    if fit is None or fit >= _FITS:
+        return True
+    lowest = _MAY_FIT if given.has_cavity else _MAY_FIT_WITHOUT_CAVITY
+    # An oblique grid is set for one exam, whereas many scans share a straight one.
+    if not aligned or "scan" in made or (fit < lowest and not _is_oblique(image)):
+        raise _refusal("its outline does not follow the image's edges")
+    return False
 
 
 def _likeness(sample: Volume | None, image: Volume, region: ScannedRegion) -> float | None:
@@ -210,6 +165,4 @@ def _placenta_ml(segmentation: Segmentation) -> float:
 
 
 def _refusal(reason: str) -> InputError:
-    return InputError(
-        f"The segmentation does not belong to this image: {reason}. Give the image that it was made from."
-    )
+    return InputError(f"{_NOT_ITS}: {reason}. Give the image that it was made from, or add --same-scan if this is it.")

@@ -9,6 +9,7 @@ from .segmentation import UNLABELLED, Plane, Point, Segmentation
 from .volume import Array, Floats, Mask, Volume, bounding_box
 
 _REACH_MM = 2.5  # resampling blurs the last voxels of data, so an outline may stop this far short of the padding
+_FADE_MM = 3.5  # interpolated with the padding, the data fades out over the thickness of its last slice
 _POINTS_PER_LABEL = 40
 _SAMPLES_PER_AXIS, _SAMPLE_STEP_MM = 8, 2.5
 _FLAT = np.cos(np.radians(10))
@@ -22,7 +23,7 @@ class ScannedRegion:
     def __init__(self, image: Volume) -> None:
         self._image, array = image, image.array
         known = np.isfinite(array) if array.dtype.kind == "f" else np.True_
-        lowest = array.min(where=known, initial=array.max(where=known, initial=0))
+        self._lowest = lowest = array.min(where=known, initial=array.max(where=known, initial=0))
         self._data = known & (array != 0) & (array != lowest)
         # Shifting the intensities gives the padding any value, and interpolation may undershoot it.
         corners = np.sort(array[np.ix_(*[[0, -1]] * 3)], axis=None)
@@ -63,15 +64,24 @@ class ScannedRegion:
             return ()
         a, b, c = hull.points[hull.simplices].transpose(1, 0, 2)
         areas, normals = np.linalg.norm(np.cross(b - a, c - a), axis=1) / 2, hull.equations[:, :3]
-        corners = self._image.to_world(np.argwhere(np.ones((2, 2, 2))) * (np.array(self._data.shape) - 1))
+        corners = _corners(self._image)
         sides, smallest = [], _SMALLEST_SIDE * hull.volume ** (2 / 3)
         while areas.sum() > smallest and areas.max() > smallest / 100:
             normal = normals[largest := areas.argmax()]
             alike, offset = normals @ normal > _FLAT, -hull.equations[largest, 3]
             if areas[alike].sum() > smallest and (corners @ normal).max() > offset + self._image.spacing.min() / 2:
-                sides.append((*normal.round(4).tolist(), round(float(offset), 2)))
+                fade = _FADE_MM * self._fades(hull.points[hull.points @ normal > offset - _REACH_MM], normal)
+                sides.append((*normal.round(4).tolist(), round(float(offset - fade), 2)))
             areas[alike] = 0
         return tuple(sides)
+
+    def _fades(self, outermost: Floats, normal: Floats) -> bool:
+        """Whether the data is much darker at a side than just within it."""
+        image = self._image
+        places = np.rint(image.to_index([outermost, outermost - (_FADE_MM + _REACH_MM) * normal])).astype(int)
+        values = image.array[tuple(np.clip(places, 0, np.array(image.shape) - 1).T)] - np.float64(self._lowest)
+        outer, inner = values[np.isfinite(values).all(axis=1)].sum(axis=0)
+        return bool(outer < inner / 2)
 
     @cached_property
     def _ends(self) -> list[tuple[Array, Array]]:
@@ -102,7 +112,7 @@ def with_scan_edge(segmentation: Segmentation, image: Volume, region: ScannedReg
         for beyond in (places + step, places - step):
             at_edge |= ~region.holds(np.clip(beyond, 0, np.array(image.shape) - 1))
     if at_edge.sum() > _HUGGING * len(rim):
-        at_edge &= depth_in_sides(region.sides, part.to_world(rim)) < _REACH_MM + image.spacing.max()
+        at_edge &= depth_in_sides(region.sides, part.to_world(rim)) < _REACH_MM
     return replace(
         segmentation,
         scan_edge=edge_points(part, rim[at_edge]),
@@ -151,3 +161,15 @@ def depth_in_sides(sides: tuple[Plane, ...], points: Floats) -> Floats:
     """Millimetres from RAS points to the nearest of a scan's flat sides; negative beyond it."""
     planes = np.reshape(sides, (-1, 4))
     return (planes[:, 3] - points @ planes[:, :3].T).min(axis=-1, initial=np.inf)
+
+
+def at_sides(sides: tuple[Plane, ...], mask: Volume) -> Floats:
+    """The RAS positions of the mask's voxels that lie against one of a scan's flat sides."""
+    if depth_in_sides(sides, _corners(mask)).min() >= _REACH_MM:
+        return np.empty((0, 3))
+    points = mask.to_world(np.argwhere(mask.array))
+    return points[depth_in_sides(sides, points) < _REACH_MM]
+
+
+def _corners(grid: Volume) -> Floats:
+    return grid.to_world(np.argwhere(np.ones((2, 2, 2))) * (np.array(grid.shape) - 1))

@@ -92,7 +92,7 @@ class Segmentation:
     seconds: float | None = None
     others: tuple[OtherSegment, ...] = ()
     scan_sides: tuple[Plane, ...] = ()
-    """The flat sides of the scanned data that lie within the grid, through its outermost voxels."""
+    """The flat sides of the scanned data that lie within the grid."""
     scan_sample: Volume | None = None
     """The image's brightness at a few hundred places, by which it is known again after rescaling or resampling."""
 

@@ -59,6 +59,12 @@ def add_segments(parser: argparse.ArgumentParser, whose: str = "the segmentation
         group.add_argument(f"--{prefix}{key}", action="append", metavar="NAME", help=f"the {structure.name.lower()}")
 
 
+def add_same_scan(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--same-scan", action="store_true", help="vouch that the segmentation is of this image, where that is doubted"
+    )
+
+
 def segments_of(args: argparse.Namespace, prefix: str = "") -> dict[str, list[str]]:
     given = {key: getattr(args, f"{prefix}{key}".replace("-", "_"), None) for key in STRUCTURES}
     return {key: names for key, names in given.items() if names}

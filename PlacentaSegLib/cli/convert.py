@@ -24,17 +24,22 @@ def add_parser(subparsers: common.Subparsers) -> None:
     parser.add_argument(
         "--source", type=Path, metavar="IMAGE", help="INPUT is a segmentation of this image; OUT may end in .dcm"
     )
+    common.add_same_scan(parser)
+    common.add_segments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..io import check_image_output, check_segmentation_output, read_image, read_segmentation, write_image
+    from ..io import check_image_output, read_image, write_image
+    from ..io.formats import SEG_NRRD, ending
     from ..io.reading import is_saved_segmentation
 
     if args.list:
         _list_series(args)
-    elif args.source or is_saved_segmentation(args.input):  # as an image, it would lose its record
-        check_segmentation_output(args.output, args.source, [args.input])
-        common.finish(read_segmentation(args.input), args, args.source)
+    # As an image, a segmentation would lose its names and its record.
+    elif (
+        args.source or common.segments_of(args) or ending(args.output) == SEG_NRRD or is_saved_segmentation(args.input)
+    ):
+        _convert_segmentation(args)
     else:
         from ..measure.checks import missing_spacing
         from ..stack import millimetres
@@ -45,6 +50,22 @@ def run(args: argparse.Namespace) -> None:
         grid = f"{' x '.join(map(str, image.shape))} voxels of {millimetres(image.spacing)}"
         values = {"output": str(args.output), "shape": image.shape, "spacing_mm": image.spacing}
         common.show(args, values, f"Wrote {args.output}: {grid}", [missing_spacing(image)])
+
+
+def _convert_segmentation(args: argparse.Namespace) -> None:
+    from ..belonging import on_image
+    from ..io import check_segmentation_output, read_image, read_segmentation, write_scribbles
+    from ..io.reading import holds_only_scribbles, read_scribbles
+
+    check_segmentation_output(args.output, args.source, [args.input])
+    image = read_image(args.source, args.series, args.frame) if args.source else None
+    if not common.segments_of(args) and holds_only_scribbles(args.input):
+        scribbles = read_scribbles(args.input)
+        write_scribbles(scribbles.resampled_to(image or scribbles), args.output)
+        common.show(args, {"output": str(args.output)}, f"Wrote {args.output}: scribbles")
+        return
+    segmentation = read_segmentation(args.input, common.segments_of(args))
+    common.finish(on_image(segmentation, image, same_scan=args.same_scan) if image else segmentation, args, args.source)
 
 
 def _list_series(args: argparse.Namespace) -> None:

@@ -20,9 +20,12 @@ def add_parser(subparsers: common.Subparsers) -> None:
     common.add_series(parser)
     common.add_frame(parser)
     common.add_clinical(parser)
+    common.add_same_scan(parser)
+    common.add_segments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..belonging import on_image
     from ..io import read_image, read_segmentation
     from ..io.formats import stem
     from ..measure import measure
@@ -30,8 +33,11 @@ def run(args: argparse.Namespace) -> None:
 
     weeks = common.weeks_of(args)
     check_report_output(args.output, args.image, args.segmentation)
-    image, segmentation = read_image(args.image, args.series, args.frame), read_segmentation(args.segmentation)
-    measurements = measure(segmentation, os=args.os, weeks=weeks)
+    image = read_image(args.image, args.series, args.frame)
+    given = read_segmentation(args.segmentation, common.segments_of(args))
+    segmentation = on_image(given, image, same_scan=args.same_scan)
+    # An exam's outline covers more than any one of its stacks.
+    measurements = measure(given if "scans" in given.provenance else segmentation, os=args.os, weeks=weeks)
     name = stem(args.segmentation) if args.name is None else args.name
     write_report(image, segmentation, args.output, measurements=measurements, name=name)
     values = measurements.to_json() | {"output": str(args.output)}

@@ -30,15 +30,20 @@ def add_parser(subparsers: common.Subparsers) -> None:
     common.add_series(parser)
     common.add_frame(parser)
     common.add_csv(parser)
+    common.add_same_scan(parser)
+    common.add_segments(parser, "RESULT's")
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..belonging import on_image
     from ..io import read_image, read_scribbles, read_segmentation
     from ..pipeline.session import segment
 
     common.check_outputs(args, args.image, args.scribbles, args.model)
     image, scribbles = read_image(args.image, args.series, args.frame), read_scribbles(args.scribbles)
-    previous = read_segmentation(args.previous) if args.previous else None
+    previous = None
+    if args.previous:
+        previous = on_image(read_segmentation(args.previous, common.segments_of(args)), image, same_scan=args.same_scan)
     with common.progress_bar() as progress:
         segmentation = segment(
             image,

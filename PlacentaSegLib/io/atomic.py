@@ -3,7 +3,6 @@
 import os
 import secrets
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -28,7 +27,10 @@ def check_writable(path: PathLike, inputs: Iterable[PathLike | None] = ()) -> No
                 raise InputError(f"The output {path} is also an input. Choose another name, so that it is not lost.")
             if not path.is_file() or not os.access(path, os.W_OK):
                 raise InputError(f"Cannot write {path}: it is read-only or not a plain file. Choose another name.")
-        tempfile.TemporaryFile(dir=path.parent).close()
+        # On Windows, tempfile takes a denial for a name clash and tries again almost for ever.
+        probe = path.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}")
+        probe.touch(exist_ok=False)
+        probe.unlink(missing_ok=True)
 
 
 def make_folder(path: PathLike) -> Path:
@@ -39,10 +41,10 @@ def make_folder(path: PathLike) -> Path:
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """A hidden path with the same ending, which takes the place of `path` once the block has succeeded."""
+    """A hidden path with the same ending in lower case, which replaces `path` once the block has succeeded."""
     check_writable(path)
     target = Path(path).resolve()  # a link keeps pointing at the new contents
-    partial = target.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{''.join(Path(path).suffixes[-2:])}")
+    partial = target.with_name(f"{PARTIAL_PREFIX}{secrets.token_hex(6)}{''.join(Path(path).suffixes[-2:]).lower()}")
     try:
         with _explained(Path(path)):
             yield partial

@@ -12,7 +12,7 @@ _GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
 def check_compressed(path: Path, size: int) -> None:
     """Raise unless the voxels are uncompressed, or inflate to `size` bytes with the right checksum."""
     with path.open("rb") as stream:
-        fields = _header(stream)
+        fields = text_header(stream)
         if fields.get(b"encoding") not in (b"gzip", b"gz") and fields.get(b"compresseddata", b"").lower() != b"true":
             return
         detached = fields.get(b"datafile") or fields.get(b"elementdatafile", b"LOCAL")
@@ -23,7 +23,7 @@ def check_compressed(path: Path, size: int) -> None:
         _inflate(stream, size)
 
 
-def _header(stream: BinaryIO) -> dict[bytes, bytes]:
+def text_header(stream: BinaryIO) -> dict[bytes, bytes]:
     """NRRD's ends at an empty line, and MetaImage's with ElementDataFile."""
     fields: dict[bytes, bytes] = {}
     while b"elementdatafile" not in fields and (line := stream.readline().strip()):

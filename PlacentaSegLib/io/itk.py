@@ -1,6 +1,7 @@
 """NRRD and MetaImage through SimpleITK."""
 
 import errno
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -12,11 +13,12 @@ import SimpleITK as sitk
 
 from ..errors import InputError
 from ..volume import Array, Volume
-from .checksum import check_compressed
+from .checksum import check_compressed, text_header
 from .formats import Stored, check_size, explained_damage, swap_lps_ras, with_detached_data
 
 _NRRD, _META = ("NrrdImageIO", "an NRRD file"), ("MetaImageIO", "a MetaImage file")
 _READERS = {".nrrd": _NRRD, ".nhdr": _NRRD, ".mha": _META, ".mhd": _META}
+_MM_PER_UNIT = {"m": 1e3, "cm": 10, "centim": 10, "mm": 1, "millim": 1, "um": 1e-3, "µm": 1e-3, "microm": 1e-3}
 _DICOM = ("GDCMImageIO", "a DICOM image")
 
 
@@ -37,6 +39,8 @@ def read(path: Path) -> Stored:
         steps = np.reshape(image.GetDirection(), (rank, rank)) * image.GetSpacing()
         affine[:spatial, :spatial] = steps[:spatial, :spatial]
         affine[:spatial, 3] = image.GetOrigin()[:spatial]
+        if path.suffix.lower() in _READERS:
+            affine[:3] *= _mm_per_unit(path)
         columns, rows, slices = (*image.GetSize(), 1)[:3]
         array = sitk.GetArrayFromImage(image).reshape(-1, slices, rows, columns, reader.GetNumberOfComponents())
         return Stored(
@@ -65,6 +69,18 @@ def write(volume: Volume, path: Path, fields: Mapping[str, str], layers: Array |
         except (RuntimeError, InputError) as error:
             raise OSError(errno.EIO, "the temporary folder did not take the whole file") from error
         shutil.copyfile(plain, path)
+
+
+def _mm_per_unit(path: Path) -> float:
+    """ITK takes every unit of length for millimetres."""
+    with path.open("rb") as stream:
+        fields = text_header(stream)
+    stated = fields.get(b"spaceunits") or fields.get(b"units") or fields.get(b"distanceunits", b"")
+    words = re.findall(r'[^\s"?]+', stated.decode("utf-8", "replace").lower())[:3]
+    units = {re.sub(r"met(er|re)s?$", "m", word) for word in words}
+    if len(sizes := {_MM_PER_UNIT.get(unit) for unit in units} or {1.0}) > 1 or not (size := sizes.pop()):
+        raise InputError(f"{path} gives its lengths in {' and '.join(sorted(set(words)))}. Save it in millimetres.")
+    return size
 
 
 @contextmanager

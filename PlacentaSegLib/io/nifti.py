@@ -1,30 +1,33 @@
 """NIfTI through nibabel, which keeps a sheared affine and notices a file that is cut short."""
 
+import gzip
 from collections.abc import Mapping
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
-from nibabel.openers import ImageOpener
 
 from ..errors import InputError
 from ..volume import Floats, Volume
 from .formats import Stored, check_size, explained_damage, swap_lps_ras
 
 _COMMENT = 6  # the code of a header extension that holds plain text
+_SCANNER = 1  # the code of a form in the scanner's own frame
 _MOST_PADDING = 2**16
 _SEPARATOR = ":="
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # the header's codes for metres and micrometres
 
 
 def read(path: Path) -> Stored:
-    with explained_damage(path, "a NIfTI file"), ImageOpener(str(path)) as stream:
+    with explained_damage(path, "a NIfTI file"), path.open("rb") as file:
+        # Browsers unpack a download and keep its name.
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         start = stream.read(nib.Nifti2Header.sizeof_hdr)
         kind = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(start) else nib.Nifti1Image
         stored_header = kind.header_class(start[: kind.header_class.sizeof_hdr], check=False)
         check_size(stored_header.get_data_shape(), path)
         stream.seek(0)
-        image = kind.from_file_map(kind.make_file_map({"image": stream.fobj}), mmap=False)
+        image = kind.from_file_map(kind.make_file_map({"image": stream}), mmap=False)
         if not image.header["sform_code"] and not stored_header["pixdim"][1:4].all():  # nibabel would make it 1 mm
             raise InputError(f"{path} has a voxel size of zero. Convert it again from DICOM, or set its pixdim.")
         array = np.asanyarray(image.dataobj)
@@ -49,8 +52,7 @@ def write(volume: Volume, path: Path, fields: Mapping[str, str]) -> None:
     image = nib.Nifti1Image(volume.array, volume.affine, dtype=volume.array.dtype)
     image.header.set_xyzt_units("mm")
     image.header.set_sform(volume.affine, "scanner")
-    directions = volume.affine[:3, :3] / volume.spacing
-    if np.allclose(directions.T @ directions, np.eye(3), atol=1e-3):  # a qform cannot hold shear
+    if not _is_sheared(volume.affine):  # a qform cannot hold shear
         image.header.set_qform(volume.affine, "scanner")
     for key, value in fields.items():
         image.header.extensions.append(nib.nifti1.Nifti1Extension(_COMMENT, f"{key}{_SEPARATOR}{value}".encode()))
@@ -70,5 +72,15 @@ def _affine(header: nib.Nifti1Header, path: Path) -> Floats:
             f"{path} gives two voxel sizes: {sizes.prod():.3g} mm3 in its pixdim and {implied[1]:.3g} mm3 in its "
             "sform. Convert it again from DICOM, or correct the one that is wrong."
         )
+    # Where a registration has moved the sform, ITK, and so Slicer, shows the file at its qform.
+    if header["qform_code"] and header["sform_code"] > _SCANNER:
+        qform = header.get_qform()
+        if not np.allclose(*((each[:, 3] if _is_sheared(affine) else each) for each in (affine, qform)), atol=1e-3):
+            affine = qform
     affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
     return affine
+
+
+def _is_sheared(affine: Floats) -> bool:
+    directions = affine[:3, :3] / np.linalg.norm(affine[:3, :3], axis=0)
+    return not np.allclose(directions.T @ directions, np.eye(3), atol=1e-3)

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..errors import InputError
 from ..segmentation import BACKGROUND_SCRIBBLE, CAVITY, PLACENTA, UNLABELLED, Segmentation
-from ..structures import CAVITY_SEGMENT
+from ..structures import CAVITY_SEGMENT, SCRIBBLE_SEGMENTS
 from ..volume import Array, Volume
 from . import formats, layers, record
 from .atomic import PathLike
 from .formats import Stored
-from .recognition import SegmentNames
+from .naming import role_of
+from .recognition import SegmentNames, structure_of
 from .segments import record_in, segments_in, uncropped
 
 _HIGHEST_NAMED_VALUE = 2**16 - 1
@@ -51,7 +52,7 @@ def read_labels(path: PathLike, segments: SegmentNames | None = None) -> Volume:
 
 
 def read_structures(path: PathLike, segments: SegmentNames | None = None) -> Segmentation:
-    """Labels with their meaning and their record. A label map that names nothing keeps its values, whatever they are."""
+    """Labels with their meaning and their record. A label map that names nothing keeps all its values."""
     stored = _read_file(path := existing(path))
     if segments or _says_what_it_holds(stored, path):
         return _segmentation(stored, segments or {}, path)
@@ -98,6 +99,17 @@ def is_saved_segmentation(path: PathLike) -> bool:
 
         return seg.is_seg(path)
     return _says_what_it_holds(_read_file(path), path)
+
+
+def holds_only_scribbles(path: PathLike) -> bool:
+    """By its segments' names, or if it has none by its own."""
+    stored = _read_file(path := existing(path))
+    with formats.explained_damage(path, "a segmentation"):
+        segments = segments_in(stored.fields)
+    if not segments:
+        return role_of(path)[1] == "scribbles" and record.FIELD not in stored.fields
+    kinds = {structure_of(each, SCRIBBLE_SEGMENTS) for each in segments}
+    return kinds == set(SCRIBBLE_SEGMENTS) and record_in(stored.fields) is None
 
 
 def is_dicom(path: Path) -> bool:

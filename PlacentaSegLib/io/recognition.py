@@ -55,7 +55,7 @@ def recognise(
     """
     found = _chosen(segments, names, path)
     free = [each for each in segments if not any(each in own for own in found.values()) and each.title not in settled]
-    told = {segment: _structure_of(segment, structures) for segment in free}
+    told = {segment: structure_of(segment, structures) for segment in free}
     for structure in structures:
         if structure not in found and (own := [segment for segment in free if told[segment] == structure]):
             found[structure] = _one_outline(structure, own, layers, segments, path)
@@ -110,7 +110,7 @@ def _called(text: str, segments: Sequence[Segment], path: Path) -> list[Segment]
     return found
 
 
-def _structure_of(segment: Segment, structures: Sequence[Structure]) -> Structure | None:
+def structure_of(segment: Segment, structures: Sequence[Structure]) -> Structure | None:
     role = segment.tags.get(ROLE_TAG, segment.id)
     tagged = next((each for each in structures if each.id == role), None)
     if tagged or ROLE_TAG in segment.tags:

@@ -103,7 +103,7 @@ def as_edited(segmentation: Segmentation) -> Segmentation:
 
 def outline_checksum(labels: Volume, others: Sequence[OtherSegment] = ()) -> str:
     """Of every voxel of every segment. It outlives storing the axes in another order or direction."""
-    masks = (other.mask.resampled_to(labels).array for other in others if other.mask.array.any())
+    masks = (other.mask.resampled_to(labels).array for other in others)
     digests = [_digest(labels.array), *sorted(_digest(mask) for mask in masks)]
     return hashlib.sha256(b"".join(digests)).hexdigest()[:16]
 
@@ -111,7 +111,7 @@ def outline_checksum(labels: Volume, others: Sequence[OtherSegment] = ()) -> str
 def _digest(array: Array) -> bytes:
     """The array's own profiles choose the order and direction of its axes. Where they tie, every choice is tried."""
     if not array.any():
-        return b""
+        return b"empty"
     box = bounding_box(array)
     part, profiles = array[box].astype(np.uint8), {}
     for axis, size in enumerate(array.shape):

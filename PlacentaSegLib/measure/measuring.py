@@ -130,15 +130,16 @@ def _shape(segmentation: Segmentation, surface: Surface, found: _Findings) -> No
 
 
 def _os(segmentation: Segmentation, surface: Surface, point: np.ndarray, found: _Findings) -> None:
-    finding = relate_to_os(segmentation, surface, point, found.placenta_truncated)
+    finding = relate_to_os(segmentation, surface, point)
     found.warnings.append(finding.warning)
     found.values |= {
         "os_relation": finding.relation,
         "os_distance_mm": finding.distance_mm,
         "os_overlap_mm": finding.overlap_mm,
     }
-    if finding.relation is None and finding.warning:
-        found.omit(finding.warning.message, "os_relation", "os_distance_mm")
+    if finding.warning:
+        unknown = (key for key in ("os_relation", "os_distance_mm") if found.values[key] is None)
+        found.omit(finding.warning.message, *unknown)
 
 
 def _for_age(segmentation: Segmentation, weeks: float, found: _Findings) -> None:

@@ -1,16 +1,19 @@
 """Agreement between segmentations."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
 
 from ..errors import InputError
-from ..segmentation import UNLABELLED
-from ..structures import RESULT_SEGMENTS
+from ..segmentation import UNLABELLED, Segmentation
+from ..structures import RESULT_SEGMENTS, Structure
 from ..volume import Array, Floats, Mask, Volume
 from .surface import depth_in_grid, faces_of, padded, sample
+from .truncation import NOT_LABELLED, cuts
+
+WHOLE, TRUNCATED, PARTIAL = "whole", "truncated", "partial"
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,8 @@ class Agreement:
     reference_ml: float
     difference_ml: float
     difference_percent: float
+    coverage: str = WHOLE
+    """`whole`, `truncated` where the scan cuts either outline, or `partial` where only some of it is labelled."""
 
 
 def dice(a: Mask, b: Mask) -> float:
@@ -57,8 +62,11 @@ def agreement(result: Volume, reference: Volume, label: int) -> Agreement:
         raise InputError(f"The reference holds no label {label}. Check that it is the right file.")
     if not result.same_grid(reference):
         reference = _widened(reference, result.with_array(result.array == label))
-    known = reference.array != UNLABELLED
-    found, truth = (result.resampled_to(reference).array == label) & known, reference.array == label
+    resampled = result.resampled_to(reference).array
+    known = (reference.array != UNLABELLED) & (resampled != UNLABELLED)
+    found, truth = (resampled == label) & known, (reference.array == label) & known
+    if not truth.any():
+        raise InputError("The result and the reference are labelled on different slices, so they cannot be compared.")
     result_ml, reference_ml = (int(np.count_nonzero(mask)) * reference.voxel_ml for mask in (found, truth))
     assd, hd95 = surface_distances(*map(reference.with_array, (found, truth, known))) or (None, None)
     difference = result_ml - reference_ml
@@ -74,6 +82,27 @@ def compare(result: Volume, reference: Volume, *, cavity: bool = True) -> dict[s
     return {structure.id: agreement(result, reference, structure.label) for structure in structures}
 
 
+def compare_structures(result: Segmentation, reference: Segmentation) -> dict[str, Agreement]:
+    """The agreement on each structure that the reference holds and the result looked for. The cavity is the union."""
+    found = {}
+    for structure in reference.structures:
+        if structure in result.structures and reference.mask(structure).any():
+            causes = {cause for each in (result, reference) for cause in cuts(each, structure)}
+            coverage = PARTIAL if NOT_LABELLED in causes else TRUNCATED if causes else WHOLE
+            masks = (_alone(each, structure) for each in (result, reference))
+            found[structure.id] = replace(agreement(*masks, 1), coverage=coverage)
+    return found
+
+
+def with_skipped_slices_marked(reference: Segmentation) -> Segmentation:
+    """A reference that is outlined on a few single slices says nothing of the others, even if they hold 0."""
+    labels, axis = reference.labels, reference.slice_axis
+    used = labels.array.any(axis=tuple(other for other in range(3) if other != axis), keepdims=True)
+    if not used.any() or (np.diff(np.flatnonzero(used)) == 1).sum() > (used.sum() - 1) / 3:
+        return reference
+    return replace(reference, labels=labels.with_array(np.where(used, labels.array, np.uint8(UNLABELLED))))
+
+
 def fleiss_kappa(ratings: Sequence[Array]) -> float:
     """Agreement beyond chance among several raters' masks or label arrays of one shape (Fleiss 1971)."""
     if len(ratings) < 2:
@@ -87,6 +116,11 @@ def fleiss_kappa(ratings: Sequence[Array]) -> float:
         observed += np.mean(votes * (votes - 1)) / (raters * (raters - 1))
         chance += (votes.mean() / raters) ** 2
     return float((observed - chance) / (1 - chance)) if chance < 1 else 1.0
+
+
+def _alone(segmentation: Segmentation, structure: Structure) -> Volume:
+    labels = segmentation.labels
+    return labels.with_array(np.where(labels.array == UNLABELLED, labels.array, segmentation.mask(structure)))
 
 
 def _outline(mask: Volume, known: Volume) -> tuple[Floats, Floats]:

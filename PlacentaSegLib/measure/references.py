@@ -7,8 +7,13 @@ from ..errors import InputError
 
 _PLAUSIBLE_WEEKS = (10, 45)
 _WEEKS = r"(?:weeks?|wks?|w)"
-_WEEKS_AND_DAYS = re.compile(rf"(\d+)\s*(?:{_WEEKS}\s*\+?|\+)\s*([0-6])\s*(?:days?|d|/7)?", re.IGNORECASE)
-_DECIMAL_WEEKS = re.compile(rf"(\d+(?:[.,]\d+)?)\s*{_WEEKS}?", re.IGNORECASE)
+_DAYS = r"(?:days?|d|/\s*7)"
+_WEEKS_AND_DAYS = re.compile(
+    rf"(\d+)(?:\s*(?:{_WEEKS}\s*(?:[+,]|and)?|\+)\s*|(?:\s+|-|\s+and\s+)(?=[0-6]\s*{_DAYS}))"
+    rf"([0-6])\s*(?:{_DAYS}|/40)?\s*{_WEEKS}?",
+    re.IGNORECASE,
+)
+_DECIMAL_WEEKS = re.compile(rf"(\d+(?:[.,]\d+)?)\s*(?:{_WEEKS}|/40)?", re.IGNORECASE)
 
 _PETERSON_ML = {27: (392, 513, 717), 37: (631, 831, 1087)}  # 10th, 50th and 90th centile
 _PETERSON_REACH_WEEKS = 1.0  # the median grows by about 6 % in that time
@@ -39,7 +44,7 @@ class Reference:
 
 
 def parse_weeks(text: str) -> float:
-    """Weeks from `28`, `28.4`, `28,4`, `28+3` or `28w3d`."""
+    """Weeks from `28`, `28.4`, `28,4`, `28+3`, `28 3/7`, `28+3/40` or `28w3d`."""
     if match := _WEEKS_AND_DAYS.fullmatch(text.strip()):
         return checked_weeks(int(match[1]) + int(match[2]) / 7)
     if match := _DECIMAL_WEEKS.fullmatch(text.strip()):

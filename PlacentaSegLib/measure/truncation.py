@@ -3,20 +3,19 @@
 import numpy as np
 from scipy import ndimage
 
-from ..scanned import depth_in_sides
+from ..scanned import at_sides
 from ..segmentation import UNLABELLED, Segmentation
 from ..structures import Structure
 from ..volume import Floats, bounding_box
 from .surface import sample
 
 BOUNDS, SCAN_EDGE, NOT_LABELLED = "the bounding slices", "the edge of the scan", "voxels marked as not labelled (255)"
-_AT_SIDE_MM = 1.0
 
 
 def cuts(segmentation: Segmentation, structure: Structure) -> dict[str, Floats]:
     """Each thing that cuts the structure, with the RAS points at which it does. The bounds' may be unknown."""
     labels, mask = segmentation.labels, segmentation.mask(structure)
-    by_bounds = structure.label in segmentation.cut_by_bounds
+    by_bounds = bool(set(segmentation.labels_of(structure)) & set(segmentation.cut_by_bounds))
     if not mask.any():
         return {BOUNDS: np.empty((0, 3))} if by_bounds else {}
     box = bounding_box(mask, 1)
@@ -35,9 +34,7 @@ def cuts(segmentation: Segmentation, structure: Structure) -> dict[str, Floats]:
     if segmentation.scan_edge:
         points = np.array(segmentation.scan_edge)
         edge.append(points[sample(part.with_array(inside), points)])
-    if segmentation.scan_sides and segmentation.provenance.get("edited"):  # the outline has left those points behind
-        points = part.to_world(np.argwhere(inside))
-        edge.append(points[depth_in_sides(segmentation.scan_sides, points) < _AT_SIDE_MM])
+    edge.append(at_sides(segmentation.scan_sides, part.with_array(inside)))
     if any(map(len, edge)):
         found[SCAN_EDGE] = np.concatenate(edge)
     if (unknown := part.array == UNLABELLED).any() and (beside := inside & ndimage.binary_dilation(unknown)).any():

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..io.atomic import PathLike, atomic_path
-from ..measure.metrics import Agreement
-from ..structures import RESULT_SEGMENTS
+from ..measure.metrics import PARTIAL, TRUNCATED, WHOLE, Agreement
+from ..structures import ALL_SEGMENTS
 
 
 @dataclass(frozen=True)
 class Limits:
-    bias_ml: float
+    bias_ml: float | None
     lower_limit_ml: float | None
     upper_limit_ml: float | None
 
@@ -20,24 +20,35 @@ class Limits:
 def limits_of_agreement(agreements: Sequence[Agreement]) -> Limits:
     """The mean difference ± 1.96 standard deviations. One case has no limits."""
     differences = [one.difference_ml for one in agreements]
-    bias = float(np.mean(differences))
-    if len(differences) < 2:
+    bias = float(np.mean(differences)) if differences else None
+    if bias is None or len(differences) < 2:
         return Limits(bias, None, None)
     reach = 1.96 * float(np.std(differences, ddof=1))
     return Limits(bias, bias - reach, bias + reach)
 
 
 def write_bland_altman(by_structure: Mapping[str, Sequence[Agreement]], path: PathLike) -> None:
-    """One panel for each structure ID."""
+    """One panel for each structure ID. The volumes of a few labelled slices are left out."""
     from matplotlib.figure import Figure
 
-    structures = [structure for structure in RESULT_SEGMENTS if structure.id in by_structure]
+    structures = [structure for structure in ALL_SEGMENTS if structure.id in by_structure]
     figure = Figure(figsize=(6 * len(structures), 4.5), layout="constrained")
     for axes, structure in zip(figure.subplots(1, len(structures), squeeze=False)[0], structures, strict=True):
-        agreements = by_structure[structure.id]
-        means = [(one.result_ml + one.reference_ml) / 2 for one in agreements]
+        agreements = [one for one in by_structure[structure.id] if one.coverage != PARTIAL]
+        if not agreements:
+            axes.text(0.5, 0.5, f"{structure.name}: no reference is labelled throughout", ha="center")
+            axes.set_axis_off()
+            continue
         axes.axhline(0, color="0.85", linewidth=1)
-        axes.scatter(means, [one.difference_ml for one in agreements], color=structure.colour, alpha=0.8, zorder=3)
+        for coverage, face in ((WHOLE, structure.colour), (TRUNCATED, "none")):
+            own = [one for one in agreements if one.coverage == coverage]
+            means, differences = (
+                [(one.result_ml + one.reference_ml) / 2 for one in own],
+                [one.difference_ml for one in own],
+            )
+            axes.scatter(means, differences, facecolors=face, edgecolors=structure.colour, zorder=3, label=coverage)
+        if any(one.coverage == TRUNCATED for one in agreements):
+            axes.legend()
         limits = limits_of_agreement(agreements)
         levels = {"+1.96 SD": limits.upper_limit_ml, "bias": limits.bias_ml, "−1.96 SD": limits.lower_limit_ml}
         for name, level in levels.items():

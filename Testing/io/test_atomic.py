@@ -1,5 +1,8 @@
+import os
 import subprocess
 import sys
+import tempfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -74,3 +77,19 @@ def test_an_output_that_cannot_or_must_not_be_written_is_refused_beforehand(tmp_
     (tmp_path / "link.nii").symlink_to(tmp_path / "input.nii")
     with pytest.raises(InputError, match=cause):
         check_writable(tmp_path / name, [None, tmp_path / "input.nii"])
+
+
+def test_a_folder_that_denies_writing_is_tried_once(tmp_path, monkeypatch):
+    """On Windows such a folder looks writable, and tempfile goes on trying other names."""
+    attempts = []
+
+    def denied(*arguments, **_):
+        attempts.append(arguments)
+        raise PermissionError(13, "Access is denied") if len(attempts) < 9 else SystemExit
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", denied)
+        patch.setattr(tempfile, "_os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+        with pytest.raises(InputError, match="Access is denied"):
+            check_writable(tmp_path / "a.nii")
+    assert len(attempts) == 1

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from PlacentaSegLib.measure import measure, thickness_at
-from PlacentaSegLib.segmentation import Notice, Segmentation
-from PlacentaSegLib.structures import RESULT_SEGMENTS
+from PlacentaSegLib.segmentation import Estimate, Notice, Segmentation
+from PlacentaSegLib.structures import ALL_SEGMENTS, RESULT_SEGMENTS
 from PlacentaSegLib.volume import Volume
 from Testing import shapes
 
@@ -109,3 +109,45 @@ def test_an_empty_or_tiny_placenta_is_measured_with_a_warning(voxels):
     found = measure(relabelled(array), os=(0, 0, 0))
     assert found.placenta_ml == voxels * SMALL.labels.voxel_ml
     assert "implausible_volume" in codes(found)
+
+
+def with_fetus(segmentation=SMALL):
+    """A ball of 20 mm radius in the fluid."""
+    labels = segmentation.labels
+    radii = np.linalg.norm(labels.to_world(np.moveaxis(np.indices(labels.shape), 0, -1)) - (0, 0, -20), axis=-1)
+    array = np.where(labels.array == 2, np.where(radii < 20, 3, 4), labels.array).astype(np.uint8)
+    return replace(segmentation, labels=labels.with_array(array), structures=ALL_SEGMENTS)
+
+
+def test_the_fetus_and_the_fluid_add_up_to_the_cavity_and_give_a_weight_and_centiles():
+    found, ball_ml = measure(with_fetus(), weeks=30), 4 / 3 * np.pi * 2**3
+    assert found.fetus_ml == pytest.approx(ball_ml, rel=0.02)
+    assert found.fetus_ml + found.fluid_ml == pytest.approx(found.cavity_ml) == measure(SMALL).cavity_ml
+    assert found.fetal_area_cm2 == measure(SMALL).fetal_area_cm2
+    assert found.fetal_weight_kg == pytest.approx(0.12 + 1.031 * ball_ml / 1000, abs=0.001)
+    medians = {reference.id: round(reference.p50_ml) for reference in found.references}
+    assert medians == {"svrtk": 644, "svrtk_fetus": 1418, "svrtk_fluid": 618}
+    assert found.row()["svrtk_fetus_position"] == "below"
+    assert not found.warnings
+
+
+def test_a_cut_fetus_has_no_weight_and_a_cut_cavity_makes_the_fluid_a_lower_bound():
+    found = measure(replace(with_fetus(), cut_by_bounds=(2,)), weeks=30, shape=False)
+    assert (found.truncated, "svrtk_fluid" in found.omitted) == (("cavity", "fluid"), True)
+    assert found.fetal_weight_kg
+    found = measure(replace(with_fetus(), cut_by_bounds=(3,)), weeks=30, shape=False)
+    assert (found.fetal_weight_kg, "svrtk_fetus" in found.omitted) == (None, True)
+    assert "cavity" in found.truncated
+
+
+def test_the_interval_scales_the_outline_and_has_no_upper_end_if_truncated():
+    outline_ml, sure = measure(SMALL).placenta_ml, replace(SMALL, estimate=Estimate(0.9, 1.1))
+    found = measure(sure, shape=False)
+    assert (found.placenta_interval_ml, codes(found)) == (pytest.approx((0.9 * outline_ml, 1.1 * outline_ml)), [])
+    assert measure(replace(sure, cut_by_bounds=(1,)), shape=False).to_json()["placenta_interval_ml"][1] is None
+    found = measure(replace(SMALL, estimate=Estimate.within(0.3, best=1.2)), shape=False)
+    assert (found.placenta_ml, codes(found)) == (pytest.approx(1.2 * outline_ml), ["uncertain", "combined_by_volume"])
+
+
+def test_a_placenta_that_fills_the_uterus_gets_a_warning():
+    assert codes(measure(relabelled(np.array([0, 2, 1])[SMALL.labels.array]), shape=False)) == ["implausible_share"]

@@ -32,3 +32,16 @@ def test_a_volume_is_placed_among_the_published_centiles():
     (svrtk,) = compare_with_references(644.09 + 134.06, 30)[0]
     assert svrtk.z_score == pytest.approx(1, abs=1e-3)
     assert "not checked" in svrtk.standing
+
+
+@pytest.mark.parametrize(
+    "text", ["28 3/7", "28 3/7 weeks", "28-3/7", "28+3/7", "28+3/40", "28 weeks and 3 days", "28w, 3d", "28 3d"]
+)
+def test_weeks_and_days_are_read_as_clinicians_write_them(text):
+    assert parse_weeks(text) == pytest.approx(28 + 3 / 7)
+
+
+@pytest.mark.parametrize("text", ["28 3", "28-3", "283/7", "28 7/7", "28 3/8"])
+def test_an_age_that_could_mean_something_else_is_refused(text):
+    with pytest.raises(InputError):
+        parse_weeks(text)

@@ -12,8 +12,11 @@ import numpy as np
 import pydicom
 from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
+from ...errors import InputError
 from ...volume import Floats
 from ..formats import check_size, explained_damage
+
+_FIRST_TAGS = {bytes([group, 0, element, 0]) for group in (2, 8) for element in (0x0, 0x1, 0x5, 0x8, 0x12, 0x16)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ def is_dicom_file(path: Path) -> bool:
     """With the standard's preamble, or beginning at once with its meta information or the identifying group."""
     with path.open("rb") as stream:
         start = stream.read(132)
-    return start[128:] == b"DICM" or (start[:2] in (b"\x02\x00", b"\x08\x00") and start[3:4] == b"\x00")
+    return start[128:] == b"DICM" or start[:4] in _FIRST_TAGS
 
 
 def read_dataset(path: Path, *, pixels: bool = False) -> pydicom.Dataset:
@@ -99,8 +102,13 @@ def placed_frames(path: Path, header: pydicom.Dataset, *, required: bool) -> lis
         cosines = _value(header, index, "PlaneOrientationSequence", "ImageOrientationPatient")
         spacing = _value(header, index, "PixelMeasuresSequence", "PixelSpacing")  # between rows, then columns
         if position is None or cosines is None or spacing is None:
+            if required and "PixelRepresentation" not in header:
+                raise ValueError("The file ends within its header")
             if required:
-                raise ValueError("The slice does not say where it is")
+                raise InputError(
+                    f"The DICOM file {path} does not give its position, orientation and pixel spacing. "
+                    "Export the series again with them, or remove the file if it is not one of its slices."
+                )
             return []
         directions = np.array(cosines, float).reshape(2, 3)
         steps = directions / np.linalg.norm(directions, axis=1, keepdims=True) * np.array(spacing, float)[::-1, None]

@@ -101,10 +101,16 @@ def choose_series(path: Path, wanted: int | str | None, frame: int | None = None
 
 
 def damage_error(path: Path) -> InputError:
-    return InputError(
-        f"The DICOM file {path} is damaged, or lacks its position or pixel spacing. "
-        "Export the series again, or remove the file if it is not one of its slices."
+    """Why a file's header could not be used."""
+    damaged = (
+        f"The DICOM file {path} is damaged. Export the series again, or remove the file if it is not one of its slices."
     )
+    try:
+        with parsing(path, problem=damaged):
+            frames_of(path, read_dataset(path))
+    except InputError as error:
+        return error
+    return InputError(damaged)
 
 
 def heights(frames: list[Frame]) -> np.ndarray:

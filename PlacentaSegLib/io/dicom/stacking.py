@@ -4,6 +4,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from pydicom import uid
 from pydicom.pixels import get_decoder
 
 from ...errors import InputError
@@ -13,6 +14,11 @@ from .frames import Frame, identity_of, parsing, read_dataset
 from .series import DicomSeries, damage_error, heights, repeats_positions
 
 _OFF_GRID = 0.05  # how far a slice may lie from its even place, as a share of the spacing
+_BY_GDCM = {uid.JPEGExtended12Bit, uid.JPEGLossless, uid.JPEGLosslessSV1}
+_BY_PYDICOM = {
+    *uid.UncompressedTransferSyntaxes, *uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, uid.RLELossless,
+    uid.JPEG2000Lossless, uid.JPEG2000, uid.HTJ2KLossless, uid.HTJ2KLosslessRPCL, uid.HTJ2K,
+}  # fmt: skip
 
 
 def read_series(series: DicomSeries) -> Volume:
@@ -65,11 +71,15 @@ def series_affine(series: DicomSeries) -> Floats:
 def _pixels(path: Path, frames: list[Frame]) -> list[Array]:
     """Rescaled (row, column) arrays."""
     header = frames[0].header
-    if not get_decoder(header.file_meta.TransferSyntaxUID).is_available:
-        from .. import itk  # its GDCM decodes the lossless JPEG that archives send, and rescales
+    syntax = header.file_meta.TransferSyntaxUID
+    if syntax in _BY_GDCM and (syntax != uid.JPEGExtended12Bit or header.BitsStored > 8):
+        from .. import itk  # its GDCM decodes these, and rescales
 
         decoded = itk.read(path).array[..., 0].T
         return [decoded[frame.index] for frame in frames]
+    if syntax not in _BY_PYDICOM or not get_decoder(syntax).is_available:
+        kind = "in a private way" if syntax.is_private else f"as {syntax.name}"
+        raise InputError(f"{path} is compressed {kind}, which cannot be read here. Export the series uncompressed.")
     stored = read_dataset(path, pixels=True).pixel_array.reshape(-1, header.Rows, header.Columns)
     if header.PhotometricInterpretation == "MONOCHROME1":
         stored = -stored.astype(np.float32)
