@@ -71,7 +71,8 @@ class ScannedRegion:
             alike, offset = normals @ normal > _FLAT, -hull.equations[largest, 3]
             if areas[alike].sum() > smallest and (corners @ normal).max() > offset + self._image.spacing.min() / 2:
                 fade = _FADE_MM * self._fades(hull.points[hull.points @ normal > offset - _REACH_MM], normal)
-                sides.append((*normal.round(4).tolist(), round(float(offset - fade), 2)))
+                right, anterior, superior = normal.round(4).tolist()
+                sides.append((right, anterior, superior, round(float(offset - fade), 2)))
             areas[alike] = 0
         return tuple(sides)
 

@@ -13,7 +13,11 @@ from PlacentaSegLib.volume import Volume
 from Testing.commands import run_json
 from Testing.shapes import small_case
 
-IMAGE, WHOLE = small_case()
+_, WHOLE = small_case()
+WHOLE = replace(WHOLE, labels=padded(WHOLE.labels, np.ones(3, int), np.ones(3, int)))  # NaN eats a slice on resampling
+IMAGE = WHOLE.labels.with_array(
+    np.array([100, 400, 900])[WHOLE.labels.array] + np.random.default_rng(0).normal(0, 8, WHOLE.labels.shape)
+)
 MIDDLE = int(np.median(np.nonzero(WHOLE.labels.array == 1)[2]))
 HALF = np.s_[:, :, :MIDDLE]
 

@@ -141,7 +141,9 @@ def _compare(result_path: Path, reference_path: Path, name: str, naming: Naming)
         _PARTLY_LABELLED if (reference.labels.array == UNLABELLED).any() else None,
         *(other_labels(each.merged) for each in (result, reference)),
     )
-    return Comparison(name, agreements, tuple(filter(None, warnings)), measurements=measure(result, shape=False))
+    return Comparison(
+        name, agreements, tuple(dict.fromkeys(filter(None, warnings))), measurements=measure(result, shape=False)
+    )
 
 
 def _outcomes(folder: Path) -> list[Outcome]:

@@ -71,7 +71,7 @@ def goes_by_value(found: Found) -> bool:
 def layers_of(segmentation: Segmentation) -> tuple[Array, list[Segment]]:
     """As few layers as the overlaps allow, and their segments. The segmentation's `others` come last."""
     labels = segmentation.labels
-    layers = [labels.array.copy("K") if segmentation.others else labels.array]
+    layers = [labels.array.astype(np.uint8)]
     structures = [*segmentation.structures, *([UNLABELLED_SEGMENT] if (labels.array == UNLABELLED).any() else [])]
     segments = [Segment.of(each) for each in structures]
     taken = {0, PLACENTA, CAVITY, UNLABELLED, *(each.label for each in structures)}

@@ -75,7 +75,8 @@ def _affine(header: nib.Nifti1Header, path: Path) -> Floats:
     # Where a registration has moved the sform, ITK, and so Slicer, shows the file at its qform.
     if header["qform_code"] and header["sform_code"] > _SCANNER:
         qform = header.get_qform()
-        if not np.allclose(*((each[:, 3] if _is_sheared(affine) else each) for each in (affine, qform)), atol=1e-3):
+        compared = slice(3 if _is_sheared(affine) else 0, None)  # a qform cannot hold shear, so only its origin counts
+        if not np.allclose(affine[:, compared], qform[:, compared], atol=1e-3):
             affine = qform
     affine[:3] *= _MM_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
     return affine

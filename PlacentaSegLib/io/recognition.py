@@ -23,6 +23,7 @@ _QUALIFIERS = re.compile(
 )
 _DEFAULT_NAME = re.compile(r"(segment(ation)?|label(map)?|seg|mask|class|region|roi|[ _\d-])*", re.IGNORECASE)
 _FETAL = {"fetal", "foetal", "fetus", "foetus", "baby"}
+_FETAL_PARTS = {"body", "head", "brain", "trunk", "limbs", "lung", "lungs", "liver", "heart", "kidneys", "bladder"}
 _CAVITY_CONTENTS = {"cord", "umbilical", "amniotic", "amnion"}
 
 
@@ -37,7 +38,8 @@ def whole_named(name: str) -> Structure | None:
     words = set(_words(name))
     if words & _CAVITY_CONTENTS:
         return CAVITY_SEGMENT
-    return FETUS_SEGMENT if words & _FETAL and not words & {"placenta", "surface", "side"} else None
+    fetal = words & _FETAL and (words & _FETAL_PARTS or structure_named(name, [FETUS_SEGMENT]))
+    return FETUS_SEGMENT if fetal else None
 
 
 def has_default_names(segments: Sequence[Segment]) -> bool:

@@ -113,7 +113,7 @@ def _digest(array: Array) -> bytes:
     if not array.any():
         return b"empty"
     box = bounding_box(array)
-    part, profiles = array[box].astype(np.uint8), {}
+    part, profiles = array[box].astype(np.uint8), dict[tuple[int, int], bytes]()
     for axis, size in enumerate(array.shape):
         profile = np.zeros(size, "<i8")
         profile[box[axis]] = part.sum(axis=tuple(other for other in range(3) if other != axis))

@@ -97,7 +97,7 @@ def seg_nrrd_fields(grid: Volume, segments: Sequence[Segment], record: str | Non
 
 
 def segment_fields(segments: Sequence[Segment]) -> dict[str, str]:
-    fields = {}
+    fields: dict[str, str] = {}
     for number, segment in enumerate(segments):
         own = {
             "ID": segment.id or f"Segment_{number + 1}",

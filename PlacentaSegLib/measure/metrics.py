@@ -89,8 +89,8 @@ def compare_structures(result: Segmentation, reference: Segmentation) -> dict[st
         if structure in result.structures and reference.mask(structure).any():
             causes = {cause for each in (result, reference) for cause in cuts(each, structure)}
             coverage = PARTIAL if NOT_LABELLED in causes else TRUNCATED if causes else WHOLE
-            masks = (_alone(each, structure) for each in (result, reference))
-            found[structure.id] = replace(agreement(*masks, 1), coverage=coverage)
+            own = agreement(_alone(result, structure), _alone(reference, structure), 1)
+            found[structure.id] = replace(own, coverage=coverage)
     return found
 
 

@@ -48,7 +48,7 @@ def write_bland_altman(by_structure: Mapping[str, Sequence[Agreement]], path: Pa
             )
             axes.scatter(means, differences, facecolors=face, edgecolors=structure.colour, zorder=3, label=coverage)
         if any(one.coverage == TRUNCATED for one in agreements):
-            axes.legend()
+            axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, frameon=False)
         limits = limits_of_agreement(agreements)
         levels = {"+1.96 SD": limits.upper_limit_ml, "bias": limits.bias_ml, "−1.96 SD": limits.lower_limit_ml}
         for name, level in levels.items():

@@ -65,6 +65,7 @@ def source(tmp_path_factory):
         {"Placenta": PLACENTA & (X > 0), "Placenta 2": PLACENTA & (X <= 0), "Cavity": CAVITY},
         {"Placenta": PLACENTA, "Uterine cavity": CAVITY & ~FETUS, "Fetus": FETUS, "Fibroid": FIBROID},
         {"Placenta": PLACENTA, "Cavity": CAVITY & ~FETUS, "Fetal head": FETUS},
+        {"Placenta": PLACENTA, "Cavity": CAVITY, "Fetal membranes": FIBROID},
         {"Placenta": PLACENTA, "Cavity": CAVITY & ~BALL, "Segment_3": BALL},
         {"Placenta": PLACENTA, "Fetus": FETUS, "Amniotic fluid": CAVITY & ~FETUS & ~BALL, "Umbilical cord": BALL},
         {"Placenta": PLACENTA, "Cavity": CAVITY, "Uterus": CAVITY | PLACENTA | FIBROID},
