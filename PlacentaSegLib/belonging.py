@@ -17,7 +17,7 @@ _FITS = 3.5  # about 3 % of other women's scans score so much by chance
 _MAY_FIT, _MAY_FIT_WITHOUT_CAVITY = 2.0, 1.25  # below the lowest of true outlines, which are on EPI
 _LEAST_SEEN = 0.2  # of the placenta, where a stack covers only a part of it
 _LOST = 0.05  # more than resampling loses
-_NOT_ITS = "The segmentation does not belong to the image"
+_NOT_ITS = "The segmentation does not belong to this image"
 _DOUBT = Notice(
     "may_not_belong", "The outline hardly follows this image's edges. Check that it was drawn on this very scan."
 )
@@ -32,7 +32,7 @@ def on_image(segmentation: Segmentation, image: Volume, *, same_scan: bool = Fal
     region, result = ScannedRegion(image), _regridded(segmentation, image)
     kept = _placenta_ml(result) / max(_placenta_ml(segmentation), 1e-9)
     if kept < _LEAST_SEEN:
-        raise InputError(f"{_NOT_ITS}: its placenta does not lie on this image. Give the image that it was made from.")
+        raise InputError(f"{_NOT_ITS}: its placenta lies outside it. Give the image that it was made from.")
     sure = same_scan or _check(segmentation, result, image, region, whole=kept > 1 - _LOST)
     found = with_scan_edge(result, image, region)
     warnings = tuple(notice for notice in result.warnings if notice != _DOUBT)
