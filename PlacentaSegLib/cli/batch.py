@@ -46,6 +46,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     network_options.add_structures(parser)
     network_options.add_network(parser)
     common.add_csv(parser)
+    common.add_same_scan(parser)
     common.add_segments(parser, "the given segmentations'")
 
 
@@ -112,4 +113,5 @@ def _with_options(source: Source, args: argparse.Namespace) -> Source:
         slices=source.slices or common.slices_of(args),
         frame=args.frame if source.frame is None else source.frame,
         segments=(source.segmentation and common.segments_of(args)) or None,
+        same_scan=bool(source.segmentation and args.same_scan),
     )

@@ -13,6 +13,7 @@ COMMANDS = (
     "demo",
     "scribble",
     "auto",
+    "exam",
     "coseg",
     "train",
     "measure",
@@ -20,6 +21,7 @@ COMMANDS = (
     "report",
     "convert",
     "batch",
+    "review",
     "evaluate",
 )  # fmt: skip
 

@@ -15,7 +15,8 @@ from ..progress import Progress, silent
 from ..segmentation import Notice
 from .cases import Case
 from .layout import INDEX, STACKS_TABLE, STATE_FOLDER, TABLE
-from .overview import ReviewCase, publish, reviewed
+from .listing import ReviewCase, reviewed
+from .overview import publish
 from .review import take_in
 from .state import Outcome, read_cases, read_outcomes, write_cases
 from .storage import clear_partial_files, holding

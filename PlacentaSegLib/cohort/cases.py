@@ -28,6 +28,12 @@ class Case:
     namesake: bool = False
     """Whether an earlier case has its name, and so its files and its decision."""
 
+    @property
+    def own_cells(self) -> dict[str, str]:
+        """Where an exam's rows differ, all their values."""
+        rows = self.columns
+        return {key: "; ".join(dict.fromkeys(row[key] for row in rows if row[key])) for key in (rows or [{}])[0]}
+
 
 def cases_in_folder(folder: Path, exams: bool = False) -> list[Case]:
     """Each image, zip and folder of DICOM files, with its scribbles. With `exams`, each subfolder is one case."""

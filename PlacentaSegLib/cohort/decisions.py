@@ -33,15 +33,13 @@ class Decision:
             raise InputError(f"A note is text of at most {LONGEST_NOTE} characters. Shorten it.")
 
     def holds_for(self, outcome: Outcome, folder: Path) -> bool:
+        if self.decision == ACCEPTED and outcome.status != "ok" and not outcome.out_of_date:
+            return False
         if self.outline is None:
-            measurable = outcome.status == "ok" or outcome.out_of_date
-            return self.files_unchanged(folder) and (measurable or self.decision == EXCLUDED)
+            return all(file_digest(folder / file) == digest for file, digest in self.corrected.items())
         if self.outline.startswith(BY_BYTES) and outcome.segmentation:
             return self.outline == f"{BY_BYTES}{file_digest(outcome.segmentation)}"
         return self.outline == outcome.outline and not outcome.out_of_date
-
-    def files_unchanged(self, folder: Path) -> bool:
-        return all(file_digest(folder / file) == digest for file, digest in self.corrected.items())
 
 
 def read_decision(files: CaseFiles) -> Decision:

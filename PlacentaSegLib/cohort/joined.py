@@ -69,7 +69,7 @@ def _with_given_start(stack: Stack, case: Case, number: int) -> Stack:
     """An outline that no method of ours made is a person's, which the other stacks do not change."""
     if not (stack.start and stack.image and (file := case.sources[number].segmentation)):
         return stack
-    start = placed(stack.start, stack.image, file)
+    start = placed(stack.start, stack.image, file, case.sources[number].same_scan)
     return replace(stack, start=start if "method" in start.provenance else as_edited(start))
 
 

@@ -76,17 +76,22 @@ def compute(
     work: CaseWork, case: Case, files: CaseFiles, options: Options, earlier: Outcome, progress: Progress = silent
 ) -> None:
     """Writes nothing."""
-    if not case.sources:
-        return work_without_image(work, case, files)
-    first = case.sources[0]
-    work.exam = work.exam or case.exam or is_zip(first.path) or (not first.series and holds_several_series(first.path))
-    (work_on_exam if work.exam else work_on_stack)(work, case, files, options, earlier, progress)
+    if case.sources:
+        first = case.sources[0]
+        work.exam = (
+            work.exam or case.exam or is_zip(first.path) or (not first.series and holds_several_series(first.path))
+        )
+        (work_on_exam if work.exam else work_on_stack)(work, case, files, options, earlier, progress)
+    else:
+        work_without_image(work, case, files)
+    assert work.measurements
+    work.measurements = replace(work.measurements, warnings=(*work.measurements.warnings, *work.warnings))
 
 
 def store(work: CaseWork, case: Case, files: CaseFiles, options: Options, earlier: Outcome, current: str) -> Outcome:
     assert work.measurements
     measured = work.outlines[0]
-    measurements = replace(work.measurements, warnings=(*work.measurements.warnings, *work.warnings))
+    measurements = work.measurements
     for file in work.obsolete:
         set_aside(file, files.folder)
     if work.unsaved:

@@ -67,10 +67,10 @@ def new_outline(file: Path, made: Segmentation, **origin: Any) -> Outline:
     return Outline(file, replace(made, provenance=version | provenance | origin))
 
 
-def placed(segmentation: Segmentation, image: Volume, name: object) -> Segmentation:
+def placed(segmentation: Segmentation, image: Volume, name: object, same_scan: bool = False) -> Segmentation:
     """On the image's grid, if it belongs to that image."""
     try:
-        return on_image(segmentation, image)
+        return on_image(segmentation, image, same_scan=same_scan)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
 

@@ -10,7 +10,7 @@ from ..segmentation import Notice, Segmentation
 from .decisions import ACCEPTED, EXCLUDED, UNDECIDED, Decision, read_saved_decisions, write_decision
 from .fingerprints import file_digest
 from .layout import CaseFiles
-from .overview import ReviewCase, most_doubtful_first, publish, reviewed, reviewed_cases
+from .listing import ReviewCase, most_doubtful_first, reviewed, reviewed_cases
 from .state import Outcome, read_cases, write_outcome
 from .storage import holding, transaction, unfinished_commits
 
@@ -122,6 +122,8 @@ def take_in(cases: list[ReviewCase], folder: Path, saved: Iterable[Path] = ()) -
 
 def refresh(folder: Path) -> list[ReviewCase]:
     """For the holder of the folder's lock."""
+    from .overview import publish
+
     cases = _measured_again(reviewed_cases(folder), folder)
     publish(cases, folder)
     return cases

@@ -47,12 +47,12 @@ def work_on_stack(
     else:
         work.obsolete = [work.own]
         given = source.segmentation
-        previous = placed(read_segmentation(given, source.segments), image, given) if given else None
+        previous = placed(read_segmentation(given, source.segments), image, given, source.same_scan) if given else None
         scribbles = read_scribbles(source.scribbles) if source.scribbles else None
         made = segment(image, scribbles, slices=source.slices, previous=previous, options=options, progress=progress)
         outline = new_outline(work.own, made, inputs=work.inputs)
         work.unsaved, work.seconds = [outline], made.seconds or 0
-    segmentation = outline.segmentation if work.unsaved else placed(outline.segmentation, image, outline.file)
+    segmentation = outline.segmentation if work.unsaved else placed(outline.segmentation, image, outline.file, source.same_scan)
     work.outlines, work.stacks = [outline], [ListedStack(StackResult(stack, True, "", segmentation), outline.file)]
     if not np.isclose(_placenta_ml(segmentation), _placenta_ml(outline.stored), rtol=1e-4):  # it has a grid of its own
         segmentation = replace(outline.segmentation, warnings=segmentation.warnings)

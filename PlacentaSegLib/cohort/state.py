@@ -84,6 +84,12 @@ class Outcome:
         return _doubt(self.cells) if self.status == "ok" else math.inf
 
     @property
+    def notices(self) -> list[tuple[str, str]]:
+        """Each warning's code and message. Version 1 kept only the messages."""
+        coded = [(each["code"], each["message"]) for each in self.measurements.get("warnings", ())]
+        return coded or [("", message) for message in self.warnings]
+
+    @property
     def out_of_date(self) -> bool:
         """Whether an outline was saved since it was measured."""
         return any(file_digest(file) != digest for file, digest in self.watched)

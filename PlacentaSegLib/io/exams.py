@@ -50,6 +50,8 @@ class Source:
     frame: int | None = None
     segments: SegmentNames | None = None
     """The names or values that `segmentation` uses."""
+    same_scan: bool = False
+    """Whether the user vouches that `segmentation` is of this image."""
 
 
 def read_exam(path: PathLike, *, weeks: float | None = None, os: Point | None = None) -> Exam:

@@ -1,12 +1,14 @@
 """Slices with the segmentation's outline drawn on them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 from PIL.ImageChops import subtract
 
+from ..belonging import on_image
 from ..errors import InputError
 from ..intensity import normalised
 from ..io.atomic import PathLike, atomic_path
@@ -16,26 +18,25 @@ from ..structures import RESULT_SEGMENTS
 from ..volume import Array, Volume, bounding_box
 
 _MARGIN_MM = 25.0
-_WINDOW_PERCENTILES = (0.5, 99.7)
+WINDOW_PERCENTILES = (0.5, 99.7)
 _PLACENTA_TINT = 0.12
 _SCALE_BAR_MM = 50
 _GAP_PIXELS = 4
+_THUMBNAIL_PIXELS = 220
 
 
 def montage(
     image: Volume, segmentation: Segmentation, *, count: int = 12, columns: int = 4, tile_pixels: int = 300
 ) -> Image.Image:
     """`count` acquired slices through the placenta, numbered as in `--slices`, the most doubtful ones among them."""
-    labels = labels_on(image, segmentation)
-    normal = np.linalg.inv(segmentation.labels.affine[:3, :3])[segmentation.slice_axis]
-    order = _upright(image, int(np.abs(normal @ image.affine[:3, :3]).argmax()))
-    marks = order.to_stack(labels)
-    outlined = np.isin(marks.array, (PLACENTA, CAVITY))
-    box = (slice(None), *bounding_box(outlined, _MARGIN_MM / marks.spacing)[1:])
-    marks = marks.cropped(box)
-    doubtful = segmentation.review_slices[: count // 4] if segmentation.labels.same_grid(image) else ()
-    shown = _chosen_slices(marks.array, count, doubtful)
-    grey = normalised(order.to_stack(image).array[box][shown], _WINDOW_PERCENTILES)
+    segmentation = fitted(segmentation, image)
+    order = _upright(image, segmentation.slice_axis)
+    marks = turned(segmentation.merged.labels, order)
+    outlined = ((marks.array == PLACENTA) | (marks.array == CAVITY)).any(axis=0)
+    box = (slice(None), *bounding_box(outlined, _MARGIN_MM / marks.spacing[1:]))
+    marks, doubtful = marks.cropped(box), doubtful_slices(segmentation)
+    shown = [doubtful[0]] if count == 1 else _chosen_slices(marks.array, count, doubtful[: count // 4])
+    grey = normalised(order.as_stack(image.array)[box][shown], WINDOW_PERCENTILES)
     height_mm, width_mm = marks.shape[1:] * marks.spacing[1:]
     pixels_per_mm = tile_pixels / max(width_mm, height_mm)
     size = max(round(width_mm * pixels_per_mm), 1), max(round(height_mm * pixels_per_mm), 1)
@@ -45,7 +46,11 @@ def montage(
 
 
 def thumbnail(image: Volume, segmentation: Segmentation) -> Image.Image:
-    return montage(image, segmentation, count=1)
+    """The most doubtful slice, or the one with the most placenta if that is blank."""
+    try:
+        return montage(image, segmentation, count=1, tile_pixels=_THUMBNAIL_PIXELS)
+    except InputError:
+        return montage(image, replace(segmentation, review_slices=()), count=1, tile_pixels=_THUMBNAIL_PIXELS)
 
 
 def doubtful_slices(segmentation: Segmentation) -> tuple[int, ...]:
@@ -56,13 +61,17 @@ def doubtful_slices(segmentation: Segmentation) -> tuple[int, ...]:
     return named or (int(np.count_nonzero(segmentation.labels.array == PLACENTA, axis=in_plane).argmax()),)
 
 
-def labels_on(image: Volume, segmentation: Segmentation) -> Volume:
-    """The labels on the image's grid. Refuses a segmentation that does not lie on that image."""
-    own, labels = segmentation.labels, segmentation.merged.labels.resampled_to(image)
-    kept_ml, own_ml = (np.count_nonzero(one.array == PLACENTA) * one.voxel_ml for one in (labels, own))
-    if kept_ml <= 0.8 * own_ml:
-        raise InputError("The segmentation is empty or does not lie on this image. Give the image it was made from.")
-    return labels
+def fitted(segmentation: Segmentation, image: Volume) -> Segmentation:
+    """On the image's grid. Refuses an empty one, and one on another grid that does not belong to the image."""
+    if not (segmentation.labels.array == PLACENTA).any():
+        raise InputError("The segmentation holds no placenta, so there is nothing to show.")
+    return segmentation if segmentation.labels.same_grid(image) else on_image(segmentation, image)
+
+
+def turned(volume: Volume, order: StackOrder) -> Volume:
+    """In that order, without copying."""
+    flips = tuple(slice(None, None, -1 if flipped else 1) for flipped in order.flipped)
+    return Volume(volume.array.transpose(order.axes), volume.affine[:, [*order.axes, 3]]).cropped(flips)
 
 
 def write_picture(picture: Image.Image, path: PathLike) -> None:
@@ -83,8 +92,6 @@ def _upright(image: Volume, slice_axis: int) -> StackOrder:
 
 def _chosen_slices(labels: Array, count: int, doubtful: Sequence[int]) -> list[int]:
     areas = np.count_nonzero(labels == PLACENTA, axis=(1, 2))
-    if count == 1:
-        return [int(areas.argmax())]
     used = np.flatnonzero(areas)
     # One slice past each end shows whether the outline stopped too early.
     span = range(max(used[0] - 1, 0), min(used[-1] + 2, len(areas)))

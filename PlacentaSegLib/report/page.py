@@ -1,22 +1,30 @@
-"""The one-page report, and the HTML rendering that other pages share."""
+"""The report: one offline file with every slice, the measurements and how they were made."""
 
-import base64
-import io
-from collections.abc import Iterator, Mapping
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-import jinja2
+import numpy as np
+from numpy.typing import ArrayLike
 
-from .. import __version__
 from ..errors import InputError
-from ..io.atomic import PathLike, check_writable, write_text
+from ..io.atomic import PathLike, check_writable
 from ..measure import Line, Measurements, measure
-from ..segmentation import Segmentation
+from ..measure.surface import sample
+from ..pipeline.exam import StackResult
+from ..pipeline.row import stack_facts
+from ..segmentation import PLACENTA, Segmentation
+from ..structures import ALL_SEGMENTS
 from ..volume import Volume
-from .overlay import montage
+from .growth import growth_charts
+from .methods import methods
+from .overlay import fitted
+from .rendering import render
+from .viewer import stack_view
+
+_CHECKSUMS = ("inputs", "as_made", "joined", "scans")  # of no use to a reader
+_HEADLINE = ("placenta_ml", "placenta_interval_ml")
 
 
 def write_report(
@@ -26,37 +34,41 @@ def write_report(
     *,
     measurements: Measurements | None = None,
     name: str = "",
-    os: Any = None,
+    os: ArrayLike | None = None,
 ) -> Measurements:
-    """One self-contained HTML page headed `name`. Pass `measurements` that include the os or the gestational age."""
+    """One self-contained HTML page headed `name`, with the internal `os` marked on its pictures.
+
+    Pass `measurements` that include the gestational age.
+    """
     check_report_output(path)
-    picture = io.BytesIO()
-    montage(image, segmentation).save(picture, "JPEG", quality=88, subsampling=0)
-    measurements = measurements or measure(segmentation)
-    provenance = dict(segmentation.provenance)
-    provenance.pop("inputs", None)  # a batch's checksum
-    render(
-        "report.html",
-        path,
-        name=name,
-        picture=base64.b64encode(picture.getvalue()).decode(),
-        structures=segmentation.structures,
-        lines=[line for line in measurements.lines() if line.value],
-        left_out=_by_reason([line for line in measurements.lines() if not line.value]),
-        warnings=measurements.warnings,
-        segmentation=segmentation,
-        method=provenance.pop("method", None),
-        edited=provenance.pop("edited", False),
-        made_by=provenance.pop("version", None),
-        parameters=list(_flattened({"": provenance.pop("parameters", {})})),
-        details=list(_flattened(provenance)),
-    )
+    view = stack_view(image, fitted(segmentation, image), os)
+    if view is None:
+        raise InputError("The image is blank where the outline lies. Check that it is the MRI scan.")
+    measurements = measurements or measure(segmentation, os=os)
+    _write(path, name, segmentation, measurements, [view | {"name": name, "used": True}])
     return measurements
 
 
-def write_exam_report(stacks: Any, fused: Segmentation, path: PathLike, **facts: Any) -> None:
-    first = next(each for each in stacks if each.used)
-    write_report(first.stack.image, first.segmentation, path, **facts)
+def write_exam_report(
+    stacks: Sequence[StackResult],
+    fused: Segmentation,
+    path: PathLike,
+    *,
+    measurements: Measurements,
+    name: str = "",
+    os: ArrayLike | None = None,
+) -> None:
+    """The same with every stack of an exam, each under its own outline, and the fused one on the stack that it fits."""
+    check_report_output(path)
+    used = [each for each in stacks if each.used and each.segmentation]
+    under_fused = max(used, key=lambda each: _overlap(each.segmentation, fused), default=None)
+    views = []
+    for each in sorted(stacks, key=lambda each: (not each.used, not each.segmentation)):
+        own, image = each.segmentation, each.stack.image
+        differs = each is under_fused and own and not _same_labels(own.labels, fused.labels)
+        if image and (view := stack_view(image, own, os, fused if differs else None)):
+            views.append(view | {"name": each.stack.name, "used": each.used})
+    _write(path, name, fused, measurements, views, stacks)
 
 
 def check_report_output(path: PathLike, *inputs: PathLike) -> None:
@@ -65,19 +77,52 @@ def check_report_output(path: PathLike, *inputs: PathLike) -> None:
     check_writable(path, inputs)
 
 
-def render(template: str, path: PathLike, **values: Any) -> None:
-    write_text(_templates().get_template(template).render(version=__version__, **values), path)
-
-
-@cache
-def _templates() -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
+def _write(
+    path: PathLike,
+    name: str,
+    segmentation: Segmentation,
+    measurements: Measurements,
+    views: list[dict[str, Any]],
+    stacks: Sequence[StackResult] = (),
+) -> None:
+    lines = measurements.lines()
+    provenance = {key: value for key, value in segmentation.provenance.items() if key not in _CHECKSUMS}
+    shown = {each for stack in stacks if stack.segmentation for each in stack.segmentation.structures}
+    paragraph, sources = methods(segmentation, measurements, stacks)
+    render(
+        "report.html",
+        path,
+        name=name,
+        views=views,
+        colours={each.label: [round(255 * part) for part in each.colour] for each in ALL_SEGMENTS},
+        structures=[each for each in ALL_SEGMENTS if each in shown or each in segmentation.structures],
+        headline={line.key: line.value for line in lines if line.key in _HEADLINE},
+        lines=[line for line in lines if line.value and line.key not in _HEADLINE],
+        left_out=_by_reason([line for line in lines if not line.value]),
+        warnings=measurements.warnings,
+        charts=growth_charts(measurements),
+        stacks=[(each, stack_facts(each.stack), _volume_of(each)) for each in stacks],
+        segmentation=segmentation,
+        paragraph=paragraph,
+        sources=sources,
+        parameters=list(_flattened({"": provenance.pop("parameters", {})})),
+        details=list(_flattened(provenance)),
     )
+
+
+def _same_labels(first: Volume, second: Volume) -> bool:
+    return first.same_grid(second) and np.array_equal(first.array, second.array)
+
+
+def _overlap(own: Segmentation | None, fused: Segmentation) -> float:
+    """Of a sample of the fused placenta, the share that is this stack's too."""
+    points = fused.labels.to_world(np.argwhere(fused.labels.array[::3, ::3, ::3] == PLACENTA) * 3)
+    return float(sample(own.labels.with_array(own.labels.array == PLACENTA), points).sum()) if own else 0
+
+
+def _volume_of(stack: StackResult) -> dict[str, str]:
+    lines = measure(stack.segmentation, shape=False).lines() if stack.segmentation else []
+    return {line.key: line.value for line in lines}
 
 
 def _by_reason(lines: list[Line]) -> list[tuple[str, str]]:

@@ -22,12 +22,11 @@ def test_the_report_stands_alone_and_holds_the_figures_the_warnings_and_their_or
     expected = ["slicseg", "net-1", "forest trees&nbsp;20", "Mind &lt;this&gt;", "Peterson 2022", "gives no ratio"]
     for text in (*expected, f"{found.placenta_ml:.0f} mL", f"at least {found.cavity_ml:.0f} mL"):
         assert text in page
-    assert "<script" not in page
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"]
+    assert "<script>x" not in page and not re.search(r'(src|href)="|https?:', page)
 
 
 def test_a_segmentation_of_another_scan_gets_no_report(tmp_path):
-    with pytest.raises(InputError, match="does not lie on this image"):
+    with pytest.raises(InputError, match="does not belong to this image"):
         write_report(Volume(IMAGE.array, IMAGE.affine + 500 * np.eye(4, k=3)), MADE, tmp_path / "a.html")
     assert not list(tmp_path.iterdir())
 
