@@ -16,11 +16,11 @@ class Placenta:
     def __init__(self, rng: Generator, sac: Ellipsoid, share: float, traits: Traits) -> None:
         self._sac, two_lobes, maturity = sac, traits.two_lobes, traits.maturity
         pole = unit(np.multiply(SITES[traits.site], (rng.choice([-1, 1]), 1, 1)) + rng.normal(0, 0.27, 3))
-        self._poles = [pole]
+        self.poles = [pole]
         self._half_angle = np.radians(rng.uniform(58, 92) - 14 * maturity)
         if two_lobes:
             apart = rng.uniform(1.7, 2.8)
-            self._poles.append(np.cos(apart) * pole + np.sin(apart) * unit(np.cross(pole, rng.normal(size=3))))
+            self.poles.append(np.cos(apart) * pole + np.sin(apart) * unit(np.cross(pole, rng.normal(size=3))))
             self._half_angle *= 0.72
         self._is_cushion = not two_lobes and rng.random() < 0.5 - 0.25 * maturity
         self._hollow = rng.uniform(-0.25, 0.5)
@@ -51,7 +51,7 @@ class Placenta:
         direction = ball / length(ball)
         outline, bulk = self._outline(points)
         depth = np.full(sac_depth.shape, -np.inf, np.float32)
-        for pole, scale in zip(self._poles, (1.0, 0.85), strict=False):
+        for pole, scale in zip(self.poles, (1.0, 0.85), strict=False):
             angle = np.arccos(np.clip(apply(pole, direction)[0], -1, 1))
             spread = angle / float(self._half_angle * scale) * np.exp(self._unevenness[0] * outline)
             if self._is_cushion:

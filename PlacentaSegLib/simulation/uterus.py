@@ -50,6 +50,8 @@ class Uterus:
         self._contractions = [
             self._on_wall(rng, 0.55, 1.4, 0.18, 0.45) for _ in range(rng.poisson(0.9 - 0.55 * maturity))
         ]
+        if (traits.thick_wall or traits.lobulated) and rng.random() < 0.25:  # a contraction behind the placenta
+            self._contractions.append(self._on_wall(rng, 0.9, 1.5, 0.1, 0.28, self._placenta.poles[0]))
         self._fibroids = [self._fibroid(rng) for _ in range(rng.integers(1, 4) * traits.fibroids)]
         self._swirls, self._swirl_shade = Waves(rng, rng.uniform(35, 120), count=12), max(rng.normal(0.1, 0.35), 0)
         self._still_below = rng.uniform(-0.8, 0.8)
@@ -148,9 +150,17 @@ class Uterus:
         taken += [lump.depth(straight) for lump in (*self._contractions, *self._fibroids)]
         return np.minimum(depth, -reduce(np.maximum, taken))
 
-    def _on_wall(self, rng: Generator, narrowest: float, widest: float, thinnest: float, thickest: float) -> Ellipsoid:
+    def _on_wall(
+        self,
+        rng: Generator,
+        narrowest: float,
+        widest: float,
+        thinnest: float,
+        thickest: float,
+        near: Floats | None = None,
+    ) -> Ellipsoid:
         """A lens lying in the wall, with sizes as shares of the cavity's smallest radius."""
-        direction = unit(rng.normal(size=3))
+        direction = unit(rng.normal(size=3) + (0 if near is None else 5 * near))
         turn = np.linalg.qr(np.column_stack([direction / self.sac.radii, rng.normal(size=(3, 2))])).Q
         sizes = np.array([rng.uniform(thinnest, thickest), *rng.uniform(narrowest, widest, 2)])
         return Ellipsoid(direction * self.sac.radii, sizes * min(self.sac.radii.min(), 70), turn)
