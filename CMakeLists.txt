@@ -4,7 +4,7 @@ project(PlacentaSeg)
 
 set(EXTENSION_CONTRIBUTORS "The PlacentaSeg contributors")
 set(EXTENSION_DESCRIPTION "Segments and measures the placenta and the uterine cavity in fetal MRI, automatically or from scribbles on one slice. Research software, not a medical device.")
-set(EXTENSION_DEPENDS "PyTorch")
+set(EXTENSION_DEPENDS "NA")
 set(EXTENSION_LICENSE_FILE ${CMAKE_CURRENT_SOURCE_DIR}/LICENSE)
 set(EXTENSION_README_FILE ${CMAKE_CURRENT_SOURCE_DIR}/README.md)
 # The catalogue needs addresses where the project is published: see docs/slicer.md.

@@ -12,15 +12,47 @@ import numpy as np
 import slicer
 from PIL import Image
 
+from PlacentaSegLib.cli.main import main as placentaseg
+from PlacentaSegLib.io import write_image
 from PlacentaSegLib.simulation import draw_scribbles
-from PlacentaSegModule import resourcePath, sample
+from PlacentaSegModule import sample
 from PlacentaSegModule.scene import views
 from Testing.standin.application import start
 from Testing.standin.core import add_slice_views
 from Testing.standin.rendering import SliceView
 
 FOLDER = Path(__file__).with_name("images")
-PANEL_WIDTH, VIEW_SIZE = 460, (440, 430)
+PANEL_WIDTH, HEIGHT = 440, 600
+
+
+def follow(user, picture):
+    """`picture` gives what the user sees, as a PIL image."""
+
+    def save(name):
+        user.wait()
+        picture().save(FOLDER / f"{name}.webp", quality=80, method=6)
+
+    user.run("sample")
+    user.run("exam")
+    user.press("show3D")
+    save("exam")
+
+    user.press("startOver")
+    scribbles = draw_scribbles(sample.simulated(sample.PLANES[0]).labels, seed=0)
+    views.showSlice(user.scan, int(np.flatnonzero(scribbles.array.any(axis=(0, 1)))[0]))
+    user.scribble(scribbles)
+    save("scribbles")
+
+    slicer.mrmlScene.Clear(False)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "scans").mkdir()
+        for number, plane in enumerate(("sagittal", "axial", "sagittal"), 1):
+            write_image(sample.simulated(plane, seed=number + 4).image, Path(folder, "scans", f"P{number:03}.nii.gz"))
+        placentaseg(["batch", f"{folder}/scans", "-o", f"{folder}/results", "--jobs", "1"])
+        user.save_as("openCohort", f"{folder}/results")
+        save("review")
+        user.press("endReview")
+        user.wait()
 
 
 def main():
@@ -28,43 +60,19 @@ def main():
     from Testing.standin.user import User
 
     user = User(desktop)
-    slice_views = [SliceView(add_slice_views()[name], VIEW_SIZE) for name in ("Red", "Yellow")]
+    shown = {name: SliceView(logic, (HEIGHT, HEIGHT)) for name, logic in add_slice_views().items()}
 
-    def save(name):
-        user.wait()
-        panel = user.panel.parent
-        height = max(panel.heightForWidth(PANEL_WIDTH), 2 * VIEW_SIZE[1])
-        panel.setFixedSize(PANEL_WIDTH, height)
-        page = Image.new("RGB", (PANEL_WIDTH + VIEW_SIZE[0], height))
+    def picture():
+        view, page = shown[views.stackView(user.scan).GetLayoutName()], Image.new("RGB", (PANEL_WIDTH + HEIGHT, HEIGHT))
+        user.panel.parent.setFixedSize(PANEL_WIDTH, HEIGHT)
         with tempfile.TemporaryDirectory() as folder:
-            panel.grab().save(f"{folder}/panel.png")
+            user.panel.parent.grab().save(f"{folder}/panel.png")
             page.paste(Image.open(f"{folder}/panel.png"))
-        for row, view in enumerate(slice_views):
-            page.paste(view.picture(), (PANEL_WIDTH, row * height // 2))
-        page.save(FOLDER / f"{name}.webp", quality=80, method=6)
-
-    truth = sample.simulated(sample.PLANES[0]).labels
-    sample.load()
-    thumbnail = slice_views[0].picture().resize((160, 156)).convert("L")
-    thumbnail.save(resourcePath("Icons/SimulatedPregnancy.png"))
-    uterus = np.flatnonzero(truth.array.any(axis=(0, 1)))
-    user.click_slice("firstBound", uterus[0])
-    user.click_slice("lastBound", uterus[-1])
-    add_slice_views()["Yellow"].GetSliceNode().JumpSliceByOffsetting(*user.scan.boundPoints[0].position)
-    user.run("segment")
-    save("automatic")
-
-    slicer.mrmlScene.Clear(False)
-    for view in slice_views:
         view.resize()
-    sample.load()
-    scribbles = draw_scribbles(truth, seed=0)
-    views.showSlice(user.scan, int(np.flatnonzero(scribbles.array.any(axis=(0, 1)))[0]))
-    user.scribble(scribbles)
-    save("scribbles")
-    user.run("propagate")
-    user.run("refine")
-    save("refined")
+        page.paste(view.picture(), (PANEL_WIDTH, 0))
+        return page
+
+    follow(user, picture)
     user.panel.cleanup()
 
 

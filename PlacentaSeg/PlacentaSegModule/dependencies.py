@@ -3,6 +3,7 @@
 import importlib.metadata
 import subprocess
 import tempfile
+import tomllib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,21 +17,21 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 _OTHER_PYTHON = "choose a Python with PlacentaSeg installed, under Advanced"
+_CPU = "Set the device to auto"
 
 
-def ensure(*, network: bool) -> bool:
-    """Returns whether anything was installed. Scribbles do without the network, and so without PyTorch."""
+def ensure(*, gpu: bool) -> bool:
+    """Returns whether anything was installed. Only a GPU needs PyTorch."""
     import slicer.packaging
 
     listed = slicer.packaging.load_pyproject_dependencies(ROOT / "pyproject.toml")
-    torch = next(requirement for requirement in listed if requirement.name == "torch")
-    missing = [each for each in listed if each is not torch and not isInstalled(each.name)]
-    needsTorch = network and not isInstalled(torch.name)
+    missing = [each for each in listed if not isInstalled(each.name)]
+    needsTorch = gpu and not isInstalled("torch")
     try:
         if missing:
             _install(missing)
         if needsTorch:
-            _installTorch(torch)
+            _installTorch()
     except RuntimeError as error:  # how Slicer says that the user declined
         raise InputError(
             f"This step needs Python packages. Press again to install them, or {_OTHER_PYTHON}."
@@ -56,15 +57,18 @@ def _install(requirements: list["Requirement"]) -> None:
         slicer.packaging.pip_ensure(requirements, constraints=pins, requester="PlacentaSeg")
 
 
-def _installTorch(torch: "Requirement") -> None:
+def _installTorch() -> None:
+    from packaging.requirements import Requirement
+
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["optional-dependencies"]
+    torch = next(each for each in map(Requirement, extras["torch"]) if each.name == "torch")
     if torch.marker and not torch.marker.evaluate():
-        raise InputError(f"No PyTorch fits Slicer's Python on a Mac. Use scribbles, or {_OTHER_PYTHON}.")
+        raise InputError(f"No PyTorch fits Slicer's Python on a Mac, and a GPU needs it. {_CPU}, or {_OTHER_PYTHON}.")
     try:
         from PyTorchUtils import PyTorchUtilsLogic
     except ImportError as error:
         raise InputError(
-            f"The network needs PyTorch. Add the PyTorch extension in the Extensions Manager, or {_OTHER_PYTHON}. "
-            "Scribbles work without it."
+            f"A GPU needs the PyTorch extension, from the Extensions Manager. {_CPU}, or add it."
         ) from error
     if not PyTorchUtilsLogic().installTorch(askConfirmation=True, torchVersionRequirement=str(torch.specifier)):
-        raise InputError("PyTorch was not installed. Press Segment again to install it; scribbles work without it.")
+        raise InputError(f"PyTorch was not installed, and a GPU needs it. {_CPU}, or press again to install it.")

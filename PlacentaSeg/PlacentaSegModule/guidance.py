@@ -5,14 +5,35 @@ from dataclasses import dataclass, field
 from PlacentaSegLib.errors import PlacentaSegError
 from PlacentaSegLib.segmentation import BACKGROUND_SCRIBBLE, PLACENTA
 
+from .jobs import EXAM_OUTDATED
+from .reviewing import Review
 from .scene import choices, nodes, views
 from .scene.case import Case
-from .scene.result import Result
+from .scene.result import Result, hasResultOfOtherVoxels
 from .scene.scan import Scan
 
-RUNS = ("segment", "propagate", "correct", "refine", "thickness", "export", "cohort", "report")
-ON_A_RESULT = ("correct", "show3D", "thickness", "review", "edit", "export", "cohort", "report")
-ACTIONS = {"firstBound", "lastBound", "clearBounds", "brushes", "history", "os", "clearOs", *RUNS, *ON_A_RESULT}
+RUNS = (
+    "exam",
+    "segment",
+    "propagate",
+    "correct",
+    "refine",
+    "thickness",
+    "export",
+    "cohort",
+    "report",
+    "save",
+    "signal",
+)
+ON_THE_CASE = ("export", "cohort", "report")
+ON_AN_OUTLINE = ("outline", "show3D", "edit", "save")
+ON_A_RESULT = ("correct", "thickness", "review", "signal")
+ACTIONS = {"firstBound", "lastBound", "clearBounds", "brushes", "os", "clearOs", "startOver", "joined", "table"}
+ACTIONS |= {"undo", "redo", *RUNS, *ON_AN_OUTLINE, *ON_A_RESULT}
+IN_REVIEW = ("accept", "exclude", "skip", "previous", "endReview")
+
+BUSY = "Wait for the run to end, or cancel it."
+_NO_RESULT = "There is no result for this scan yet. Press Segment or Propagate first."
 
 
 @dataclass
@@ -20,8 +41,6 @@ class Guidance:
     next: str = ""
     blocked: dict[str, str] = field(default_factory=dict)
     """The reason for each action that is not possible now."""
-    hints: dict[str, str] = field(default_factory=dict)
-    """Those of the reasons that are worth a line of their own under the button."""
     scan: Scan | None = None
     """None unless it can be worked on."""
 
@@ -31,12 +50,31 @@ class Guidance:
             self.blocked = dict.fromkeys(actions, reason) | self.blocked
 
 
-def advise(*, busy: bool) -> Guidance:
+def advise(*, busy: bool, review: Review) -> Guidance:
+    guidance = _advise(busy)
+    guidance.block(BUSY if busy else None if review.isOpen else "No cohort is under review.", *IN_REVIEW)
+    if review.isOpen:
+        _adviseInReview(guidance, review, busy)
+    return guidance
+
+
+def _adviseInReview(guidance: Guidance, review: Review, busy: bool) -> None:
+    objection, shown = review.objection(guidance.scan), review.shown
+    guidance.block(objection, "accept")
+    guidance.block(None if review.holds(guidance.scan) else objection, "exclude")
+    guidance.block("Accepting joins the stacks again.", "exam", "refine")
+    step = "Opening…" if busy and not shown else "Working." if busy else objection
+    guidance.next = (
+        f"{review.position} {step or 'Check the outline and correct it if need be, then accept or exclude.'}"
+    )
+
+
+def _advise(busy: bool) -> Guidance:
     try:
         nodes.checkFormat()
         scan = choices.activeScan()
         if scan is None:
-            return _stuck("Load a fetal MRI scan, or the simulated one in Sample Data, and choose it under Scans.")
+            return _stuck("Load a fetal MRI exam, or try the sample.")
         return _adviseOn(scan, busy)
     except PlacentaSegError as error:
         return _stuck(str(error))
@@ -51,16 +89,22 @@ def _adviseOn(scan: Scan, busy: bool) -> Guidance:
     guidance = Guidance(scan=scan)
     boundsProblem, missingStroke = _boundsProblem(scan), _missingStroke(scan)
     guidance.block(missingStroke, "propagate")
-    guidance.block(boundsProblem, "segment", "propagate")
+    guidance.block(boundsProblem, "exam", "segment", "propagate")
     guidance.block(_refineProblem(case), "refine")
-    hints = dict(guidance.blocked)
-    guidance.block("Wait for the run to end, or cancel it." if busy else None, *RUNS)
+    guidance.block(BUSY if busy else None, *RUNS, "startOver", "undo", "redo")
+    guidance.block(EXAM_OUTDATED if case.examOutdated else None, *ON_THE_CASE, "joined")
+    if not case.exam:
+        guidance.block("Press Segment exam first.", "joined")
+    if not (case.results or any(each.scribbles() or each.boundPoints[0].node for each in case.scans)):
+        guidance.block("Nothing has been done yet.", "startOver")
     if not any(point.position for point in scan.boundPoints):
         guidance.block("No slice has been clicked.", "clearBounds")
     if not case.os.position:
         guidance.block("The internal os has not been clicked.", "clearOs")
     if not result:
-        guidance.block("There is no result for this scan yet. Press Segment or Propagate first.", *ON_A_RESULT)
+        guidance.block(_NO_RESULT, *ON_A_RESULT)
+        guidance.block(None if views.outlineOnShow(scan) else _NO_RESULT, *ON_AN_OUTLINE)
+        guidance.block(None if case.exam else _NO_RESULT, *ON_THE_CASE, "table")
     else:
         if not result.hasNewScribbles:
             guidance.block("Draw a stroke where the outline is wrong.", "correct")
@@ -69,12 +113,8 @@ def _adviseOn(scan: Scan, busy: bool) -> Guidance:
     guidance.next = (
         ("Working. You can look around meanwhile." if busy else None)
         or _placing(scan, case)
-        or _otherVolumeShown(scan)
         or (_afterResult(result, case) if result else boundsProblem or _beforeResult(scan, case, missingStroke))
     )
-    if result and missingStroke:  # what the brushes are for now
-        hints["propagate"] = "To correct the result, draw strokes where it is wrong and press Correct."
-    guidance.hints = {action: hint for action, hint in hints.items() if hint != guidance.next}
     return guidance
 
 
@@ -97,7 +137,7 @@ def _missingStroke(scan: Scan) -> str | None:
 
 def _refineProblem(case: Case) -> str | None:
     if len(case.scans) < 2:
-        return "Tick another view of this pregnancy under Scans."
+        return "Tick another view of this pregnancy under Exam."
     if case.combined and not any(result.hasNewScribbles for result in case.results):
         return "The views are refined, and nothing has changed since."
     return None
@@ -112,26 +152,26 @@ def _placing(scan: Scan, case: Case) -> str | None:
     return None
 
 
-def _otherVolumeShown(scan: Scan) -> str | None:
-    if views.isShown(scan):
-        return None
-    return f"This panel works on '{scan.name}', which the views do not show. To work on another scan, choose it below."
-
-
 def _beforeResult(scan: Scan, case: Case, missingStroke: str | None) -> str:
+    if hasResultOfOtherVoxels(scan):
+        return "The outline was made from another frame, or before the voxels changed. Go back, or segment this one."
     if scan.scribbles():
         return missingStroke or "Add strokes until the outline on this slice is right, then press Propagate."
-    if case.results:
-        return "Press Refine to segment this view from the others, or start it with Segment or scribbles."
+    if case.exam:
+        return "The exam did not use this stack; Details says why. Choose another to check its outline."
+    if len(case.scans) > 1:
+        return EXAM_OUTDATED if case.examOutdated else "Press Segment exam to segment the stacks and join them."
     if bounds := scan.bounds():
         return f"Press Segment to outline slices {min(bounds)} to {max(bounds)}."
     first, last = (point.label.split()[0].lower() for point in scan.boundPoints)
-    return f"Click the {first} and {last} slices and press Segment, or scribble on one slice."
+    return f"Press Segment. If you like, click the {first} and {last} slices first, or scribble on one slice."
 
 
 def _afterResult(result: Result, case: Case) -> str:
     if result.hasNewScribbles:
         return "Press Correct to apply the new strokes. Until then the numbers do not include them."
-    if not _refineProblem(case):
-        return "Check the outline, then press Refine to let the views improve each other."
+    if case.examOutdated:
+        return EXAM_OUTDATED
+    if len(case.scans) > 1 and not (case.exam or case.combined):
+        return "Check the outline, then press Segment exam to join the stacks into one volume."
     return "Scroll through the outline. Draw strokes where it is wrong; when it is right, export the numbers."

@@ -11,7 +11,7 @@ from PlacentaSegLib.worker.client import Job, Worker
 
 from . import jobs
 from .jobs import FilePath
-from .scene import choices
+from .scene import choices, membership
 from .scene.case import NAME, WEEKS, Case
 from .scene.nodes import Node
 from .scene.scan import Marks, Scan
@@ -38,14 +38,14 @@ class PlacentaSegLogic:
         self.worker.stop()
 
     def configure(self, **settings: Any) -> None:
-        """Set any of `model`, `device`, `preset`, `refine` and `guide` for this scene."""
+        """Set any of `model`, `device`, `structures`, `preset`, `refine` and `guide` for this scene."""
         choices.setSettings(replace(choices.settings(), **settings))
 
     def describeCase(
         self, volume: Node, *, name: str | None = None, weeks: str | None = None, os: Sequence[float] | None = None
     ) -> None:
         """`weeks` reads like `28+3` or `28.4`; `os` is the internal os in world RAS millimetres."""
-        case = Case.of(Scan(volume))
+        case = _caseOf(volume)
         for field, text in ((NAME, name), (WEEKS, weeks)):
             if text is not None:
                 case.setText(field, str(text))
@@ -82,10 +82,28 @@ class PlacentaSegLogic:
     def refineAcrossViews(self, volumes: Sequence[Node]) -> list[Outcome]:
         """Make the volumes the views of one pregnancy and segment them together."""
         case = Case.of(Scan(volumes[0]))
-        case.setViews([Scan(volume) for volume in volumes])
+        membership.setViews(case, [Scan(volume) for volume in volumes])
         self._run(jobs.refine(case))
         measured = self._run(jobs.measure(case, shape=True))
         return [_outcome(Scan(volume), measured) for volume in volumes]
+
+    def segmentExam(self, volumes: Node | Sequence[Node]) -> Outcome:
+        """All the stacks of one woman, joined. One volume stands for its whole case, such as its DICOM study."""
+        if isinstance(volumes, Sequence):
+            case = Case.of(Scan(volumes[0]))
+            membership.setViews(case, [Scan(volume) for volume in volumes])
+        else:
+            case = _caseOf(volumes)
+        self._run(jobs.exam(case))
+        measured, exam = self._run(jobs.measure(case, shape=True)), case.exam
+        assert exam
+        return Outcome(exam.node, case.tableNode, measured["sections"][-1]["values"], {})
+
+    def measureSignal(self, volume: Node, series: Node, echoTimes: Sequence[float] = ()) -> dict[str, Any]:
+        """A map, or the echoes or frames of a sequence, within the volume's outline."""
+        section = self._run(jobs.signal(Scan(volume), series, " ".join(map(str, echoTimes))))
+        self.measure(volume)
+        return section["values"]
 
     def measure(self, volume: Node) -> Outcome:
         """Bring the table up to date with the result as it is now."""
@@ -101,11 +119,20 @@ class PlacentaSegLogic:
     def addToCohort(self, volume: Node, path: FilePath) -> None:
         self._run(jobs.export(Case.of(Scan(volume)), path, cohort=True))
 
+    def saveOutline(self, volume: Node, path: FilePath) -> None:
+        """The ending picks the format; `.dcm` is a DICOM SEG."""
+        self._run(jobs.save(Scan(volume), path))
+
     def writeReport(self, volume: Node, path: FilePath) -> None:
         self._run(jobs.report(Scan(volume), path))
 
     def _run(self, job: Job) -> Any:
         return self.worker.wait(self.worker.submit(job), self.progress)
+
+
+def _caseOf(volume: Node) -> Case:
+    membership.groupStudies()
+    return Case.of(Scan(volume))
 
 
 def _marks(scan: Scan, node: Node | None, segmentIDs: tuple[str, str] | None) -> Marks | None:

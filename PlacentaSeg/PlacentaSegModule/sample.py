@@ -2,13 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import slicer
-
 from PlacentaSegLib.volume import Volume
 
-from .scene import views
+from .jobs import SceneJob
+from .scene import membership, views
 from .scene.case import WEEKS, Case
+from .scene.geometry import addVolume
 from .scene.nodes import Node
 from .scene.scan import Scan
 
@@ -19,28 +18,35 @@ SEED, GESTATION = 5, 28
 PLANES = ("axial", "sagittal")
 
 
-def simulated(plane: str, **options: Any) -> "SimulatedScan":
-    from PlacentaSegLib.simulation import simulate
-
+def recipe(plane: str) -> dict[str, Any]:
+    """The arguments of `simulate`."""
     plain = dict.fromkeys(
         ("two_lobes", "twins", "thick_wall", "bright_wall", "fibroids", "on_her_side", "folded", "lobulated"), False
     )
-    person = plain | {"weeks": GESTATION, "site": "anterior"}
+    person = plain | {"seed": SEED, "weeks": GESTATION, "site": "anterior"}
     protocol = {"contrast": "t2", "pixel_mm": 1.4, "slice_mm": 5, "tilt_degrees": 2, "margin_mm": 45, "motion_mm": 0.5}
-    return simulate(SEED, view=PLANES.index(plane), plane=plane, **(person | protocol | options))
+    return person | protocol | {"view": PLANES.index(plane), "plane": plane}
 
 
-def addVolume(image: Volume, name: str) -> Node:
-    if np.linalg.det(image.affine) < 0:  # as Slicer does when it reads a file
-        image = image.cropped((slice(None), slice(None), slice(None, None, -1)))
-    return slicer.util.addVolumeFromArray(image.array.T, image.affine, slicer.mrmlScene.GenerateUniqueName(name))
+def simulated(plane: str, **options: Any) -> "SimulatedScan":
+    from PlacentaSegLib.simulation import simulate
+
+    return simulate(**recipe(plane) | options)
 
 
-def load(source: object = None) -> list[Node]:
-    """Add both views to the scene, as one case. Sample Data passes its `source`."""
-    scans = [Scan(addVolume(simulated(plane).image, f"Simulated {plane}")) for plane in PLANES]
+def load() -> list[Node]:
+    """Add both views to the scene, as one case. It takes some seconds, for which the panel has `job`."""
+    return _add([simulated(plane).image for plane in PLANES])
+
+
+def job() -> SceneJob:
+    return SceneJob("simulate", [], {"planes": [recipe(plane) for plane in PLANES]}, _add)
+
+
+def _add(images: list[Volume]) -> list[Node]:
+    scans = [Scan(addVolume(image, f"Simulated {plane}")) for image, plane in zip(images, PLANES, strict=True)]
     case = Case.of(scans[0])
-    case.setViews(scans)
+    membership.setViews(case, scans)
     case.setText(WEEKS, str(GESTATION))
     views.switchTo(scans[0])
     return [scan.volume for scan in scans]

@@ -2,7 +2,8 @@
 
 import slicer
 
-from . import resourcePath, sample
+from . import resourcePath
+from .scene import layout
 from .scene.case import Case
 
 
@@ -12,10 +13,11 @@ def onStartupCompleted() -> None:
 
 
 def register() -> None:
-    """The terminology and the sample. Calling it again changes nothing."""
+    """The terminology, the layouts and the sample. Calling it again changes nothing."""
     import SampleData
 
     slicer.modules.terminologies.logic().LoadTerminologyFromFile(resourcePath("Terminology/PlacentaSeg.term.json"))
+    layout.register()
     if SampleData.SampleDataLogic.sampleDataSourcesByCategory("PlacentaSeg"):
         return
     SampleData.SampleDataLogic.registerCustomSampleDataSource(
@@ -24,8 +26,13 @@ def register() -> None:
         uris=[],
         fileNames=[],
         thumbnailFileName=resourcePath("Icons/SimulatedPregnancy.png"),
-        customDownloader=sample.load,
+        customDownloader=_loadSample,
     )
+
+
+def _loadSample(source: object) -> None:
+    slicer.util.selectModule("PlacentaSeg")
+    slicer.util.getModuleWidget("PlacentaSeg").loadSample()
 
 
 def onSceneLoaded(*_: object) -> None:

@@ -1,7 +1,7 @@
 """What goes on behind the panel, without waiting: the user's run, and the chores that follow the scene."""
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,10 +12,11 @@ from PlacentaSegLib.worker.protocol import WorkerError
 
 from . import jobs
 from .jobs import SceneJob
-from .scene import choices, nodes, points, result, surfaces, views
+from .scene import choices, layout, membership, nodes, points, result, series, surfaces, views
 from .scene.case import Case
+from .scene.history import History
 from .scene.result import Result
-from .scene.scan import Scan
+from .scene.scan import SCRIBBLES, Scan
 
 Wish = tuple[Hashable, Callable[[], SceneJob]]
 """The state of the scene that a chore is for, and how to make its job."""
@@ -46,6 +47,8 @@ class Workflow:
         """How the last run ended."""
         self.inUse = False
         """Whether the panel is on show. Tables follow edits either way."""
+        self.history = History()
+        self._shownFor: object = None
         self._onSuccess: Callable[[Any], str] = str
         self._chores: dict[Hashable, _Chore] = {}
 
@@ -53,6 +56,9 @@ class Workflow:
         """`onSuccess` turns the job's value into the message to show."""
         self._forgetChores()  # the user goes first
         self.job, self._onSuccess, self.message = self.worker.submit(job), onSuccess, Message()
+
+    def say(self, text: str, *, failed: bool = False) -> None:
+        self.message = Message(text, failed)
 
     def cancel(self) -> None:
         if self.job:
@@ -69,6 +75,7 @@ class Workflow:
         self.cancel()
         self._forgetChores()
         self._chores.clear()
+        self.history.forget()
         self.job, self.message = None, Message()
 
     def restartWorker(self) -> None:
@@ -109,6 +116,8 @@ class Workflow:
         if self.job and self.job.done:
             self._endRun(self.job)
         points.dropReplacedPoints()
+        with suppress(PlacentaSegError):  # the guidance explains it
+            self._followScene()
         wishes = dict(self._wishes())
         for name in list(self._chores):
             if name not in wishes or wishes[name][0] != self._chores[name].state:
@@ -118,6 +127,21 @@ class Workflow:
                 self._review(name, chore, make)
             elif not self.job:
                 self._chores[name] = _Chore(state, self.worker.submit(make()))
+
+    def _followScene(self) -> None:
+        nodes.checkFormat()
+        scan, shown = choices.activeScan(), views.shownVolume()
+        if self.inUse or Case.all():
+            membership.groupStudies()
+        if self.inUse and shown and not (scan and views.isShown(scan)):  # such as the next patient, newly loaded
+            self.switchTo(scan := Scan(shown))
+        if scan:
+            case = Case.of(scan)
+            self.history.notice(case)
+            layout.fillTableView(case.tableNode)
+            if self._shownFor != (now := (scan, result.resultNode(scan), bool(case.exam))):
+                self._shownFor = now  # another frame has another outline, and an outdated exam's must go
+                views.showOwnNodes(joined=bool(case.exam) and not now[1])
 
     def _endRun(self, job: SceneJob) -> None:
         self.job = None
@@ -166,6 +190,8 @@ class Workflow:
 def _measuring(case: Case) -> Iterator[tuple[Hashable, Wish]]:
     for scan in case.scans:
         surfaces.removeOutdatedThickness(scan)
+        if not (case.signal and case.signal[0].scan == scan):
+            series.removeMap(scan)
     if not (measured := case.measured):
         case.dropMeasured()
     if case.results and not (measured and measured["shape"]):
@@ -180,5 +206,6 @@ def _preparing(scan: Scan) -> Iterator[tuple[Hashable, Wish]]:
         yield "preview", ((key, settings, scribbles.digest), partial(jobs.preview, scan, scribbles))
     else:
         result.clearPreview(scan)
-    yield "prepareScribbles", ((key, settings), partial(jobs.prepareScribbles, scan))
+    if nodes.find(scan.volume, SCRIBBLES):  # a brush has been picked up
+        yield "prepareScribbles", ((key, settings, bool(Result.of(scan))), partial(jobs.prepareScribbles, scan))
     yield "prepareNetwork", ((settings.model_path, settings.device), jobs.prepareNetwork)

@@ -1,7 +1,6 @@
 """The child process: `python -m PlacentaSegLib.worker FOLDER`. It ends when its input closes."""
 
 import json
-import os
 import shutil
 import sys
 import traceback
@@ -12,31 +11,35 @@ from ..errors import CancelledError, PlacentaSegError
 from ..progress import Progress
 from . import protocol, tasks
 from .protocol import Reply, Request, WorkerError
+from .wording import for_the_panel
 
 
 def serve(folder: Path) -> None:
-    # Whatever a library prints must not reach the parent's channel.
-    channel = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)
+    def say(line: object) -> None:
+        with (folder / protocol.PROGRESS).open("a", encoding="ascii") as file:
+            print(json.dumps(line), file=file)
 
     def progress(fraction: float, step: str) -> None:
-        if (folder / protocol.CANCEL).exists():
+        if not (folder / protocol.WANTED).exists():
             raise CancelledError("Cancelled.")
-        print(json.dumps([float(fraction), step]), file=channel)
+        say([float(fraction), step])
 
     cached: dict[Hashable, tasks.CachedImage] = {}
     while sys.stdin.readline():
         request: Request = protocol.take(folder / protocol.REQUEST)
         cached = {key: cached[key] if new is None else tasks.CachedImage(new) for key, new in request.cached.items()}
         protocol.put(folder / protocol.REPLY, _answer(request, [cached[key] for key in request.images], progress))
-        print("null", file=channel)
+        say(None)
 
 
 def _answer(request: Request, images: list[tasks.CachedImage], progress: Progress) -> Reply:
     try:
         return Reply(getattr(tasks, request.task)(*images, **request.arguments, progress=progress))
     except PlacentaSegError as error:
+        error.args = (for_the_panel(str(error)),)
         return Reply(error=error)
+    except MemoryError:
+        return Reply(error=WorkerError("The computer ran out of memory. Close other programs or scans, and try again."))
     except ModuleNotFoundError as error:
         message = f"The worker's Python, {sys.executable}, has no package {error.name}. Install PlacentaSeg into it."
         return Reply(error=WorkerError(message))

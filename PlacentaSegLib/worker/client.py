@@ -1,6 +1,7 @@
 """A queue of jobs for the child process, moved along by polling, since Python threads starve inside Slicer."""
 
 import logging
+import shutil
 import sys
 import time
 from collections import deque
@@ -45,7 +46,8 @@ AnyJob = TypeVar("AnyJob", bound=Job)
 class Worker:
     """Runs jobs one at a time, and starts a new process whenever there is none."""
 
-    def __init__(self, python: str = sys.executable, environment: Mapping[str, str] | None = None) -> None:
+    def __init__(self, python: str = "", environment: Mapping[str, str] | None = None) -> None:
+        """Without `python`, the application's own."""
         self.python, self.environment = python, environment
         self.process: Process | None = None
         self._waiting: deque[Job] = deque()
@@ -106,12 +108,14 @@ class Worker:
         if self.process and not self.process.alive:
             self.process.stop()
             self.process = None
+        # Until Slicer has finished starting, `sys.executable` is empty or is Slicer itself.
+        python = self.python or shutil.which("PythonSlicer") or sys.executable
         try:
-            self.process = self.process or Process(self.python, self.environment)
+            self.process = self.process or Process(python, self.environment)
             self.process.send(job.task, job.images, job.arguments)
         except OSError as error:
             raise WorkerError(
-                f"The worker process could not be started with {self.python} ({error.strerror}). "
+                f"The worker process could not be started with {python} ({error.strerror}). "
                 "Check that this is a Python program, and that the disk for temporary files has room."
             ) from error
 

@@ -1,11 +1,9 @@
 """One run of the child process, seen from its parent. No call here waits for the child to compute."""
 
 import json
-import os
 import subprocess
 import tempfile
 from collections.abc import Hashable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from ..volume import Volume
 from . import protocol
 from .protocol import Reply, Request, WorkerError
 
-CACHED_IMAGES = 4  # the views of one pregnancy stay warm; those of earlier ones are let go
+CACHED_IMAGES = 12  # the stacks of one pregnancy stay warm; those of earlier ones are let go
 
 _LIBRARY_PARENT = Path(__file__).parents[2]
 
@@ -24,7 +22,7 @@ class Process:
         self._temporary = tempfile.TemporaryDirectory(prefix="placentaseg-", ignore_cleanup_errors=True)
         self.folder = Path(self._temporary.name)
         self._cached: list[Hashable] = []
-        self._unfinished_line = b""
+        self._bytes_read = 0
         with (self.folder / protocol.LOG).open("wb") as log:
             self._child = subprocess.Popen(
                 [python, "-m", "PlacentaSegLib.worker", self.folder],
@@ -32,13 +30,12 @@ class Process:
                 env=environment,
                 bufsize=0,
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
+                stdout=log,
                 stderr=log,
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
-        assert self._child.stdin and self._child.stdout
-        self._input, self._output = self._child.stdin, self._child.stdout
-        os.set_blocking(self._output.fileno(), False)
+        assert self._child.stdin
+        self._input = self._child.stdin
 
     @property
     def pid(self) -> int:
@@ -52,7 +49,9 @@ class Process:
         keys = tuple(key for key, _ in images)
         new = {key: volume for key, volume in images if key not in self._cached}
         self._cached = list(dict.fromkeys([*keys, *self._cached]))[: max(CACHED_IMAGES, len(keys))]
-        (self.folder / protocol.CANCEL).unlink(missing_ok=True)
+        (self.folder / protocol.WANTED).touch()
+        (self.folder / protocol.PROGRESS).write_bytes(b"")
+        self._bytes_read = 0
         request = Request(task, keys, arguments, {key: new.get(key) for key in self._cached})
         protocol.put(self.folder / protocol.REQUEST, request)
         self._input.write(b"\n")
@@ -60,12 +59,10 @@ class Process:
     def receive(self, progress: Progress) -> Reply | None:
         """Pass on the progress so far, and return the reply if it has come."""
         alive = self.alive  # asked first, so that its last words are read below
-        *lines, self._unfinished_line = (self._unfinished_line + (self._output.read(1 << 16) or b"")).split(b"\n")
-        for line in (line.strip() for line in lines):
-            if line == b"null":
+        for line in self._new_lines():
+            if (report := json.loads(line)) is None:
                 return protocol.take(self.folder / protocol.REPLY)
-            with suppress(ValueError):  # a launcher script may greet before Python starts
-                progress(*json.loads(line))
+            progress(*report)
         if not alive:
             raise WorkerError(
                 f"The worker process stopped unexpectedly ({self._last_words()}). "
@@ -74,16 +71,23 @@ class Process:
         return None
 
     def cancel(self) -> None:
-        with suppress(FileNotFoundError):  # a child that has failed takes its folder with it
-            (self.folder / protocol.CANCEL).touch()
+        (self.folder / protocol.WANTED).unlink(missing_ok=True)
 
     def stop(self) -> None:
-        # Slicer's Python is a launcher, whose own child outlives it. Closed pipes end that one too.
+        # Slicer's Python is a launcher, whose own child outlives it. Cancelling and closing its input end that one too.
+        self.cancel()
         self._input.close()
-        self._output.close()
         self._child.kill()
         self._child.wait()
         self._temporary.cleanup()
+
+    def _new_lines(self) -> list[bytes]:
+        try:
+            *lines, _ = (self.folder / protocol.PROGRESS).read_bytes()[self._bytes_read :].split(b"\n")
+        except FileNotFoundError:  # a child that has failed takes its folder with it
+            return []
+        self._bytes_read += sum(len(line) + 1 for line in lines)
+        return lines
 
     def _last_words(self) -> str:
         log = self.folder / protocol.LOG

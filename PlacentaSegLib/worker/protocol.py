@@ -1,8 +1,9 @@
 """How the two processes talk.
 
-Arrays would fill a pipe and block the sender, so requests and replies are files in a folder that only this user can
-read. An empty line on the child's input announces a request. The child answers with lines of JSON: a fraction and a
-step for progress, then `null` once the reply is written.
+Arrays would fill a pipe and block the sender, and Python 3.11 on Windows cannot read a pipe without waiting. So all
+that is said goes through files, in a folder that only this user can read. An empty line on the child's input announces
+a request. The child appends lines of JSON to the progress file: a fraction and a step, then `null` once the reply is
+written. It gives up as soon as the file `wanted` is gone.
 """
 
 import pickle
@@ -14,7 +15,7 @@ from typing import Any
 from ..errors import PlacentaSegError
 from ..volume import Volume
 
-REQUEST, REPLY, CANCEL, LOG = "request", "reply", "cancel", "log"
+REQUEST, REPLY, PROGRESS, WANTED, LOG = "request", "reply", "progress", "wanted", "log"
 
 
 class WorkerError(PlacentaSegError):

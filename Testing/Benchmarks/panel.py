@@ -5,6 +5,7 @@ takes to paint a stroke and to draw its views is not included.
 """
 
 import argparse
+import os
 import sys
 import time
 from pathlib import Path
@@ -13,7 +14,7 @@ from statistics import median
 import numpy as np
 from scipy import ndimage
 
-from PlacentaSegLib.simulation import draw_scribbles, simulate
+from PlacentaSegLib.simulation import draw_scribbles
 from Testing.standin.application import start
 
 STACKS = {"256×256×40": ((256, 256, 40), 1.4, 5.0), "512×448×60": ((512, 448, 60), 0.74, 3.0)}
@@ -36,16 +37,22 @@ class Stopwatch:
         return timed
 
     def measure(self, button, until):
-        """Seconds until the condition holds; then the longest hold until all is quiet, in seconds and CPU seconds."""
+        """Seconds until the condition holds, also of CPU in the panel and in the worker; then the longest hold."""
         self._turns.clear()
-        began = time.perf_counter()
+        began, worked = time.perf_counter(), self._worker_seconds()
         if button:
             self._timed(self._user.button(button).click)()
         self._user.wait_until(until)
-        waited = time.perf_counter() - began
+        waited = time.perf_counter() - began, sum(used for _, used in self._turns), self._worker_seconds() - worked
         self._user.wait()
         assert not self._user.workflow.message.failed, self._user.workflow.message.text
-        return waited, *np.max(self._turns, axis=0)
+        return *waited, max(used for _, used in self._turns)
+
+    def _worker_seconds(self):
+        """Linux alone tells."""
+        process = self._user.workflow.worker.process
+        stat = Path(f"/proc/{process and process.pid}/stat")
+        return sum(map(int, stat.read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK") if stat.exists() else np.nan
 
 
 def rows(user, watch, shape, pixel_mm, slice_mm):
@@ -53,8 +60,7 @@ def rows(user, watch, shape, pixel_mm, slice_mm):
     from PlacentaSegModule.scene import nodes, segments
     from PlacentaSegModule.scene.result import PREVIEW, Result
 
-    person = {"weeks": 26, "twins": False, "plane": "axial", "contrast": "t2"}
-    scan = simulate(SEED, shape=shape, pixel_mm=pixel_mm, slice_mm=slice_mm, **person)
+    scan = sample.simulated("axial", shape=shape, pixel_mm=pixel_mm, slice_mm=slice_mm)
     volume = sample.addVolume(scan.image, "benchmark")
     user.choose(volume)
     user.wait()
@@ -69,6 +75,7 @@ def rows(user, watch, shape, pixel_mm, slice_mm):
         return not user.workflow.job and " mL" in user.ui.resultsLabel.text
 
     user.paint("placenta", drawn == 1)
+    user.wait()
     previews = []
     for piece in np.array_split(np.argwhere(drawn == 2), REPEATS):
         stroke, before = np.zeros(shape, bool), previewed()
@@ -85,16 +92,17 @@ def rows(user, watch, shape, pixel_mm, slice_mm):
         stroke = np.zeros(shape, bool)
         stroke[..., start_slice + step] = (depth > 0) & (depth < 3) & (np.indices(depth.shape)[0] % 64 < 8)
         user.paint("background", stroke)
+        user.wait()
         corrections.append(watch.measure("correct", volume_shown))
     yield "Correct one slice, to the volume", corrections
     yield "Segment, to the volume", [watch.measure("segment", volume_shown)]
     yield "Show 3D", [watch.measure("show3D", lambda: True)]
     yield "Thickness map", [watch.measure("thickness", lambda: not user.workflow.job)]
     yield "Segment again, with 3D on", [watch.measure("segment", volume_shown)]
-    other = simulate(SEED, view=1, pixel_mm=1.4, slice_mm=5, **person | {"plane": "sagittal"})
+    other = sample.simulated("sagittal")
     user.choose(volume, sample.addVolume(other.image, "second view"))
     user.wait()
-    yield "Refine with a second view, to the volume", [watch.measure("refine", volume_shown)]
+    yield "Segment exam, of two stacks, to the volume", [watch.measure("exam", volume_shown)]
 
 
 def main():
@@ -107,12 +115,13 @@ def main():
 
     user = User(desktop)
     watch = Stopwatch(user)
-    print("| Stack | Work, with a warm worker | Wait (s, median) | Longest block (s) | Longest block (CPU s) |")
-    print("|---|---|---|---|---|")
+    print("| Stack | Work, with a warm worker | Wait (s) | Panel (CPU s) | Worker (CPU s) | Longest block (CPU s) |")
+    print("|---|---|---|---|---|---|")
     for name, stack in stacks:
         for work, times in rows(user, watch, *stack):
-            waits, blocks, cpu = zip(*times, strict=True)
-            print(f"| {name} | {work} | {median(waits):.3f} | {max(blocks):.3f} | {max(cpu):.3f} |", flush=True)
+            *medians, blocks = zip(*times, strict=True)
+            cells = (f"{value:.2f}" for value in (*map(median, medians), max(blocks)))
+            print(f"| {name} | {work} | {' | '.join(cells)} |", flush=True)
     user.panel.cleanup()
 
 

@@ -1,7 +1,7 @@
 """A small simulated pregnancy, and ways to put it into the scene and to read the scene back with Slicer's own code."""
 
 import csv
-import importlib.util
+import re
 from functools import cache
 
 import numpy as np
@@ -9,18 +9,25 @@ import pytest
 import slicer
 from scipy.spatial.transform import Rotation
 
+from PlacentaSegLib.scanned import with_scan_edge
+from PlacentaSegLib.segmentation import Estimate, Segmentation
 from PlacentaSegLib.simulation import draw_scribbles
+from PlacentaSegLib.structures import ALL_SEGMENTS, RESULT_SEGMENTS
+from PlacentaSegLib.worker.packing import packed
 from PlacentaSegModule import sample
-
-needs_torch = pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="The network needs PyTorch")
+from PlacentaSegModule.scene import result
+from PlacentaSegModule.scene.scan import Scan
 
 RIGID = np.eye(4)
 RIGID[:3] = np.c_[Rotation.from_euler("xyz", (25, -40, 130), degrees=True).as_matrix(), (30, -12, 55)]
 
 
+SMALL = {"pixel_mm": 2.4, "slice_mm": 7, "margin_mm": 25, "tilt_degrees": 8}
+
+
 @cache
 def simulated(plane="axial"):
-    return sample.simulated(plane, pixel_mm=2.4, slice_mm=7, margin_mm=25, tilt_degrees=8)
+    return sample.simulated(plane, **SMALL)
 
 
 @cache
@@ -39,6 +46,43 @@ def true_ml(plane="axial"):
 
 def add_scan(plane="axial"):
     return sample.addVolume(simulated(plane).image, plane)
+
+
+def add_series(image, name, study="1.1", patient="P"):
+    """In the subject hierarchy as Slicer's DICOM module leaves a series."""
+    hierarchy, volume = slicer.mrmlScene.GetSubjectHierarchyNode(), sample.addVolume(image, name)
+    item, series = hierarchy.GetItemByDataNode(volume), f"{study}.{volume.GetID()}"
+    item = item or hierarchy.CreateItem(hierarchy.GetSceneItemID(), volume)
+    hierarchy.SetItemUID(item, "DICOM", series)
+    slicer.vtkSlicerSubjectHierarchyModuleLogic.InsertDicomSeriesInHierarchy(hierarchy, patient, study, series)
+    return volume
+
+
+def add_sequence(frames):
+    """Returns the browser and the proxy volume."""
+    sequence = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceNode", "frames")
+    for index, frame in enumerate(frames):
+        volume = sample.addVolume(frame, "frame")
+        sequence.SetDataNodeAtValue(volume, str(index))
+        slicer.mrmlScene.RemoveNode(volume)
+    browser = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")
+    browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+    slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
+    return browser, browser.GetProxyNode(sequence)
+
+
+def give_result(volume, truth):
+    """The true outline as if the network had made it, so that a test does not depend on the weights."""
+    scan = Scan(volume)
+    structures = ALL_SEGMENTS if (truth.array == 3).any() else RESULT_SEGMENTS
+    made = Segmentation(truth, 2, structures, estimate=Estimate.within(0.1), provenance={"method": "unet"})
+    result.store(scan, packed(with_scan_edge(made, scan.image)), None)
+    return result.resultNode(scan)
+
+
+def all_labels(node, volume):
+    present = [each for each in ALL_SEGMENTS if node.GetSegmentation().GetSegment(each.id)]
+    return sum(each.label * voxels(node, volume, each.id) for each in present)
 
 
 def add_scribbles(drawn):
@@ -85,6 +129,16 @@ def table_rows(node):
 
 def csv_rows(path):
     return list(csv.DictReader(path.read_text(encoding="utf-8-sig").splitlines()))
+
+
+def assert_same_row(row, expected):
+    """Every column of the other's but those that say where it is kept. Files round a grid's geometry."""
+
+    def value(text):
+        return pytest.approx(float(text), abs=0.02) if re.fullmatch(r"-?\d+\.\d+", text) else text
+
+    wanted = {key: value(text) for key, text in expected.items() if key not in ("case", "file")}
+    assert {key: row[key] if isinstance(cell, str) else float(row[key]) for key, cell in wanted.items()} == wanted
 
 
 def dice(first, second):

@@ -27,8 +27,8 @@ def scene(monkeypatch):
 
 @pytest.fixture
 def small_sample(monkeypatch):
-    scans = {plane: cases.simulated(plane) for plane in sample.PLANES}
-    monkeypatch.setattr(sample, "simulated", scans.get)
+    recipe = sample.recipe
+    monkeypatch.setattr(sample, "recipe", lambda plane: recipe(plane) | cases.SMALL)
 
 
 @pytest.fixture(scope="package")

@@ -29,11 +29,11 @@ import PlacentaSeg, PlacentaSegLib
 vars(slicer).update(later)  # Slicer's own modules may load after this one
 
 about = SimpleNamespace()
-PlacentaSeg.PlacentaSeg(about)
-slicer.app.startupCompleted()
-panel = PlacentaSeg.PlacentaSegWidget(desktop.new_panel_area())
-panel.setup()
-panel.enter()
+with desktop.starting_up():
+    PlacentaSeg.PlacentaSeg(about)
+    panel = PlacentaSeg.PlacentaSegWidget(desktop.new_panel_area())
+    panel.setup()
+    panel.enter()
 (source,) = slicer.modules.sampleDataSources["PlacentaSeg"]
 print(json.dumps({
     "library": PlacentaSegLib.__file__,
@@ -94,6 +94,6 @@ def test_the_logic_and_the_guidance_import_without_qt():
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT / "PlacentaSeg").returncode == 0
 
 
-def test_the_catalogue_entry_and_cmake_name_the_same_dependencies():
-    entry = json.loads((ROOT / "PlacentaSeg.json").read_text())
-    assert entry["build_dependencies"] == re.findall(r'EXTENSION_DEPENDS "(.*)"', (ROOT / "CMakeLists.txt").read_text())
+def test_neither_the_catalogue_entry_nor_cmake_pulls_in_another_extension():
+    assert json.loads((ROOT / "PlacentaSeg.json").read_text())["build_dependencies"] == []
+    assert re.findall(r'EXTENSION_DEPENDS "(.*)"', (ROOT / "CMakeLists.txt").read_text()) == ["NA"]

@@ -10,7 +10,7 @@ from PlacentaSegLib.errors import CancelledError, InputError
 from PlacentaSegLib.io import read_segmentation
 from PlacentaSegLib.measure import measure
 from PlacentaSegLib.slicseg import segment_scribbles
-from PlacentaSegLib.structures import PLACENTA_SEGMENT, RESULT_SEGMENTS, TERMINOLOGY_TAG
+from PlacentaSegLib.structures import ALL_SEGMENTS, PLACENTA_SEGMENT, TERMINOLOGY_TAG
 from PlacentaSegLib.volume import Volume, bounding_box
 from PlacentaSegModule import ROOT, resourcePath, sample
 from PlacentaSegModule.logic import PlacentaSegLogic
@@ -53,7 +53,7 @@ def test_the_result_has_terminology_and_lies_in_its_volumes_study(logic, volume,
     assert segments.tag(placenta, TERMINOLOGY_TAG) == PLACENTA_SEGMENT.terminology_entry
 
 
-@pytest.mark.parametrize("structure", RESULT_SEGMENTS, ids=lambda structure: structure.id)
+@pytest.mark.parametrize("structure", ALL_SEGMENTS, ids=lambda structure: structure.id)
 def test_slicer_finds_each_structure_in_the_shipped_terminology(structure):
     terminologies, entry = slicer.modules.terminologies.logic(), slicer.vtkSlicerTerminologyEntry()
     terminologies.LoadTerminologyFromFile(resourcePath("Terminology/PlacentaSeg.term.json"))
@@ -186,7 +186,7 @@ def test_renamed_reordered_and_hidden_segments_survive_with_the_users_own(logic,
     node = logic.segmentScribbles(volume, *drawn).segmentationNode
     segmentation, cord = node.GetSegmentation(), np.zeros(expected.shape, np.uint8)
     cord[:4, :4, :2] = 1
-    segmentation.AddEmptySegment("cord", "Placenta")
+    segmentation.AddEmptySegment("cord", "Fibroid")
     slicer.util.updateSegmentBinaryLabelmapFromArray(cord.T, node, "cord", volume)
     segmentation.CollapseBinaryLabelmaps()
     segmentation.GetSegment("placenta").SetName("Mutterkuchen")
@@ -200,6 +200,40 @@ def test_renamed_reordered_and_hidden_segments_survive_with_the_users_own(logic,
     assert np.array_equal(cases.voxels(node, volume, "cord"), cord)
     assert np.array_equal(cases.voxels(node, volume), expected)
     assert len(nodes.own("vtkMRMLSegmentationNode")) == 1
+
+
+def test_a_lobe_or_a_cord_in_a_segment_of_the_users_own_counts_as_it_does_in_the_saved_file(logic, volume, tmp_path):
+    truth = cases.simulated().labels
+    node, lobe, cord = cases.give_result(volume, truth), truth.array == 1, truth.array == 2
+    lobe[..., : cases.scribbled_slice()], cord[..., : cases.scribbled_slice()] = False, False
+    whole = logic.measure(volume).measurements
+    for name, mask, owner in (("Placenta 2", lobe, "placenta"), ("Umbilical cord", cord, "cavity")):
+        left = cases.voxels(node, volume, owner) & ~mask
+        slicer.util.updateSegmentBinaryLabelmapFromArray(left.T.astype(np.uint8), node, owner, volume)
+        segment = node.GetSegmentation().AddEmptySegment("", name)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(mask.T.astype(np.uint8), node, segment, volume)
+    logic.saveOutline(volume, tmp_path / "outline.seg.nrrd")
+    for found in (
+        logic.measure(volume).measurements,
+        measure(read_segmentation(tmp_path / "outline.seg.nrrd")).to_json(),
+    ):
+        assert (found["placenta_ml"], found["cavity_ml"]) == pytest.approx((whole["placenta_ml"], whole["cavity_ml"]))
+
+
+@pytest.mark.parametrize("moved", ["not", "under a transform", "hardened"])
+def test_a_placenta_cut_by_padding_stays_truncated_and_unedited_wherever_the_scan_is_moved(logic, moved, tmp_path):
+    image, truth, kept = cases.simulated().image, cases.simulated().labels, np.arange(99) <= cases.scribbled_slice()
+    volume = sample.addVolume(image.with_array(image.array * kept[: image.shape[2]]), "padded")
+    node = cases.give_result(volume, truth.with_array(truth.array * kept[: image.shape[2]]))
+    if moved != "not":
+        cases.put_under(cases.RIGID, volume, node)
+    if moved == "hardened":
+        assert volume.HardenTransform() and node.HardenTransform()
+    found = logic.measure(volume).measurements
+    assert "placenta" in found["truncated"]
+    assert found["placenta_interval_ml"] == [pytest.approx(found["placenta_ml"] * np.exp(-0.1), abs=0.01), None]
+    logic.saveOutline(volume, tmp_path / "outline.nii.gz")
+    assert "placenta" in measure(read_segmentation(tmp_path / "outline.nii.gz")).truncated
 
 
 def test_a_script_can_cancel_from_its_progress_callback(logic, volume, drawn):
@@ -237,10 +271,9 @@ def test_the_thickness_map_lies_on_the_transformed_surface(logic, volume, drawn)
     assert np.linalg.norm(middle.GetCenter() - (cases.RIGID @ [*centroid, 1])[:3]) < 10
 
 
-@cases.needs_torch
 def test_the_manuals_script_runs(small_sample, monkeypatch, tmp_path):
     (script,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "slicer.md").read_text(encoding="utf-8"), re.DOTALL)
     monkeypatch.chdir(tmp_path)
     exec(script, {})
     (row,) = cases.csv_rows(tmp_path / "cohort.csv")
-    assert (row["case"], row["method"], row["weeks"]) == ("P001", "unet", "28.429")
+    assert (row["case"], row["method"], row["weeks"]) == ("P001", "exam", "28.429")

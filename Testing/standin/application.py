@@ -1,10 +1,13 @@
 """The parts of the desktop application that `slicer-core` lacks, as far as the module touches them."""
 
+import os
 import sys
 import tempfile
 import tomllib
 import unittest
+from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
 import slicer
@@ -29,9 +32,6 @@ class Application(QtWidgets.QApplication):
 
     def startupEnvironment(self):
         return QtCore.QProcessEnvironment.systemEnvironment()
-
-    def layoutManager(self):
-        return SimpleNamespace(resetThreeDViews=lambda: None)
 
 
 class ScriptedLoadableModule:
@@ -83,8 +83,22 @@ class Desktop:
         self._browser = _Browser(self.opened)
         QtGui.QDesktopServices.setUrlHandler("file", self._browser, "open")
         self._window = QtWidgets.QMainWindow(objectName="qSlicerMainWindow")
-        self._window.resize(460, 900)
+        self._window.resize(440, 900)
         self._window.show()
+
+    @contextmanager
+    def starting_up(self):
+        """Slicer loads its modules, and may build a panel, before `sys.executable` names its Python."""
+        launcher = Path(self._application._folder.name, "PythonSlicer")
+        launcher.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+        launcher.chmod(0o755)
+        os.environ["PATH"] += f"{os.pathsep}{launcher.parent}"
+        python, sys.executable = sys.executable, ""
+        try:
+            yield
+        finally:
+            sys.executable = python
+        slicer.app.startupCompleted()
 
     def new_panel_area(self):
         area = QtWidgets.QWidget()
@@ -93,6 +107,7 @@ class Desktop:
         return wrap(area)
 
     def press_keys(self, widget, keys):
+        self._application.sendPostedEvents(None, QtCore.QEvent.DeferredDelete)  # a closed dialog would keep the keys
         self._window.activateWindow()
         assert QtTest.QTest.qWaitForWindowActive(self._window)
         QtTest.QTest.keySequence(unwrap(widget), QtGui.QKeySequence(keys))

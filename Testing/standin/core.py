@@ -16,6 +16,7 @@ _MODULE_LOGICS = {
     "Segmentations": slicer.vtkSlicerSegmentationsModuleLogic,
     "Markups": slicer.vtkSlicerMarkupsLogic,
     "Tables": slicer.vtkSlicerTablesLogic,
+    "Sequences": slicer.vtkSlicerSequencesLogic,
 }
 
 
@@ -55,6 +56,9 @@ def add_slice_views():
         view.SetOrientation(orientation)
         collection.AddItem(logic)
     application.SetSliceLogics(collection)
+    for node, tag in ((slicer.vtkMRMLLayoutNode(), "vtkMRMLLayoutNode"), (slicer.vtkMRMLTableViewNode(), "TableView1")):
+        node.SetSingletonTag(tag)
+        slicer.mrmlScene.AddNode(node)
     return logics
 
 

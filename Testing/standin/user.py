@@ -16,9 +16,10 @@ _PATIENCE_SECONDS = 600  # only so that a hang ends
 class User:
     def __init__(self, desktop):
         self.desktop = desktop
-        self.panel = PlacentaSegWidget(desktop.new_panel_area())
-        self.panel.setup()
-        self.panel.enter()
+        with desktop.starting_up():  # as the start-up module's panel is
+            self.panel = PlacentaSegWidget(desktop.new_panel_area())
+            self.panel.setup()
+            self.panel.enter()
         self.ui, self.workflow = self.panel.ui, self.panel.workflow
 
     def spin(self):
@@ -36,7 +37,7 @@ class User:
     def wait(self):
         """Until the run and everything that follows from it have ended."""
         for _ in range(2):
-            self.wait_until(lambda: not (self.workflow.job or self.workflow.worker.busy))
+            self.wait_until(lambda: not (self.workflow.job or self.workflow.worker.busy or self.panel.review.saving))
 
     def choose(self, volume, *other_views):
         self.spin()
@@ -59,7 +60,7 @@ class User:
         assert not self.workflow.message.failed, self.workflow.message.text
 
     def save_as(self, name, path):
-        """Press a button that asks for a file, and answer its dialog."""
+        """Press a button that asks for a file or a folder, and answer its dialog."""
 
         def answer():
             dialog = qt.QApplication.activeModalWidget()
@@ -111,9 +112,15 @@ class User:
             self.paint(brush, scribbles.resampled_to(self.scan.image).array == value)
 
     def type(self, name, text):
+        self.spin()
         edit = getattr(self.ui, f"{name}Edit")
-        edit.text = text
+        edit.text, edit.modified = text, True
         self.desktop.press_keys(edit, "Return")
+
+    def key(self, key):
+        """It goes to whichever widget has the focus."""
+        self.spin()
+        self.desktop.press_keys(self.panel.parent.window().focusWidget() or self.panel.parent, key)
 
     def reads(self, name):
         self.spin()

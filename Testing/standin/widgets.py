@@ -193,12 +193,6 @@ class qMRMLSegmentEditorWidget(qMRMLWidget):
     def setActiveEffectByName(self, name):
         self.setActiveEffect(self._effects[name])
 
-    def undo(self):
-        self._logic.Undo()
-
-    def redo(self):
-        self._logic.Redo()
-
 
 class Loader(QtUiTools.QUiLoader):
     _CUSTOM = (

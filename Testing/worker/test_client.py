@@ -13,6 +13,7 @@ from PlacentaSegLib.worker import client, process
 from PlacentaSegLib.worker.client import Job, Worker
 from PlacentaSegLib.worker.protocol import WorkerError
 from PlacentaSegLib.worker.values import CaseFacts, CroppedLabelMap, MeasuredView
+from PlacentaSegLib.worker.wording import for_the_panel
 
 GRID = np.diag([2.0, 2.0, 5.0, 1.0])
 IMAGE = Volume(np.zeros((20, 20, 10), np.int16), GRID)
@@ -40,7 +41,7 @@ def test_jobs_share_one_process_and_leave_no_scan_on_disk(worker):
     first = worker.process
     assert millilitres(worker, measuring()) == 10
     assert worker.process is first
-    assert [path.name for path in first.folder.iterdir()] == ["log"]
+    assert {path.name for path in first.folder.iterdir()} == {"log", "progress", "wanted"}
 
 
 def test_an_image_is_sent_once_and_again_after_it_was_let_go(worker):
@@ -97,6 +98,28 @@ def test_a_process_that_died_while_idle_is_replaced_without_a_failure(worker):
     while worker.process.alive:
         time.sleep(0.01)
     assert millilitres(worker, measuring()) == 10
+
+
+def test_it_needs_no_pipe_that_can_be_read_without_waiting(monkeypatch):
+    monkeypatch.delattr(os, "set_blocking")  # as in Python 3.11 on Windows
+    worker, job = Worker(), measuring()
+    assert millilitres(worker, job) == 10
+    assert job.step == "Measuring"
+    worker.stop()
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        ("It is outside. Give its position in RAS millimetres, not LPS.", "It is outside. Click it again."),
+        ("It is in colour. Choose the grey series with --series.", "It is in colour. Choose the grey series."),
+        ("It is not DICOM. Leave out --series.", "It is not DICOM."),
+        ("Name them 'A', or choose with --placenta and --cavity.", "Name them 'A'."),
+        ("Wrote P--1.csv to a--b.", "Wrote P--1.csv to a--b."),
+    ],
+)
+def test_remedies_are_reworded_for_the_panel(said, shown):
+    assert for_the_panel(said) == shown
 
 
 def test_a_python_that_does_not_exist_is_named(tmp_path):

@@ -1,4 +1,4 @@
-"""The three brushes. Slicer's Segment Editor widget does the painting and the undoing, out of sight."""
+"""The three brushes. Slicer's Segment Editor widget does the painting, out of sight."""
 
 from typing import Any
 
@@ -68,12 +68,8 @@ class Brushes:
 
     def letGo(self) -> None:
         self.putDown()
+        if self._editor.segmentationNode():
+            self._editor.setSourceVolumeNode(None)
         self._editor.setSegmentationNode(None)
         # In a closing scene the editor puts off its updates, and a brush that still watches the views crashes Slicer.
         self._editor.removeViewObservations()
-
-    def undo(self) -> None:
-        self._editor.undo()
-
-    def redo(self) -> None:
-        self._editor.redo()

@@ -14,7 +14,7 @@ from PlacentaSegLib.structures import SCRIBBLE_SEGMENTS
 from PlacentaSegLib.volume import Volume
 from PlacentaSegLib.worker.client import POLL_SECONDS
 
-from .. import dependencies, sample
+from .. import sample
 from ..scene import segments
 from ..scene.scan import Scan
 
@@ -32,24 +32,21 @@ class PlacentaSegTest(ScriptedLoadableModuleTest):
         truth = sample.simulated(sample.PLANES[0]).labels
         self.trueMl = (truth.array == PLACENTA).sum() * truth.voxel_ml
 
-        network = dependencies.isInstalled("torch") or self.panel.ui.pythonEdit.text
-        self.delayDisplay("Automatic, and a correction" if network else "No PyTorch, so the network is left out")
-        if network:
-            self._press("segment", volume)
+        self.delayDisplay("The network, and a correction")
+        self._press("segment", volume)
         self._scribble(Scan(volume), draw_scribbles(truth, seed=0))
-        if network:
-            self._press("correct", volume)
+        self._press("correct", volume)
         self.delayDisplay("Scribbles")
         self._press("propagate", volume)
-        self.delayDisplay("Two views")
-        self._press("refine", volume)
+        self.delayDisplay("The exam")
+        self._press("exam", volume)
 
         with tempfile.TemporaryDirectory() as folder:
             table = Path(folder, "case.csv")
             self.panel.logic.exportCsv(volume, table)
             rows = list(csv.DictReader(table.read_text(encoding="utf-8-sig").splitlines()))
-        self.assertEqual(len(rows), len(sample.PLANES))
-        self.assertAlmostEqual(float(rows[0]["combined_ml"]), self.trueMl, delta=_TOLERANCE * self.trueMl)
+        self.assertEqual(len(rows), 1)
+        self.assertAlmostEqual(float(rows[0]["placenta_ml"]), self.trueMl, delta=_TOLERANCE * self.trueMl)
         self.delayDisplay("Test passed")
 
     def _scribble(self, scan: Scan, scribbles: Volume) -> None:

@@ -4,18 +4,19 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 
-from PlacentaSegLib.pipeline.options import CHOICES
 from PlacentaSegLib.worker.client import POLL_SECONDS
 
 from .. import guidance, resourcePath, startup
 from ..logic import PlacentaSegLogic
-from ..scene import choices, views
+from ..reviewing import ACCEPTED, EXCLUDED, Review
+from ..scene import choices, membership, views
 from ..scene.case import NAME, WEEKS, Case
 from ..scene.scan import Scan
 from ..scene.watcher import Watcher
@@ -28,22 +29,25 @@ from .display import Display
 PYTHON_SETTING = "PlacentaSeg/Python"  # never in the scene: a scene from elsewhere must not choose a program to run
 
 _KEYS = {"1": "placenta", "2": "background", "3": "erase", "Z": "undo", "Ctrl+Z": "undo", "Y": "redo", "Ctrl+Y": "redo"}
-_BUTTONS = {action: action for action in guidance.ACTIONS if action not in ("brushes", "history")}
-_BUTTONS |= dict.fromkeys(BRUSHES, "brushes") | {"undo": "history", "redo": "history"}
+_KEYS |= {"P": "propagate", "C": "correct", "O": "outline", "D": "review"}
+_KEYS |= {"A": "accept", "X": "exclude", "N": "skip", "B": "previous"}
+_BUTTONS = {action: action for action in (*guidance.ACTIONS - {"brushes"}, "sample", "openCohort", *guidance.IN_REVIEW)}
+_BUTTONS |= dict.fromkeys(BRUSHES, "brushes")
 
 
 class PlacentaSegWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         super().setup()
         startup.register()
-        panel = slicer.util.loadUI(resourcePath("UI/PlacentaSeg.ui"))
+        panel = self._panel = slicer.util.loadUI(resourcePath("UI/PlacentaSeg.ui"))
         self.layout.addWidget(panel)
         self.ui = slicer.util.childWidgetVariables(panel)
         self.logic = PlacentaSegLogic()
         self.workflow = Workflow(self.logic.worker)
         self._brushes = Brushes(self.ui.segmentEditor)
+        self.review = Review(self.workflow, self._brushes.letGo)
         self._actions = Actions(self.workflow, self._brushes)
-        self._display = Display(self.ui, _BUTTONS)
+        self._display = Display(panel, self.ui, _BUTTONS)
         # Widgets also signal when the scene or `refresh` changes them. Only the user's changes may count.
         self._listening = False
         self._shortcuts: list[qt.QShortcut] = []
@@ -51,7 +55,7 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
         self._refreshSoon.setSingleShot(True)
         self._polling = self._timer(round(1000 * POLL_SECONDS), self._poll)
         self._watcher = Watcher(self._refreshSoon.start, self._onUpheaval)
-        for selector in (self.ui.scanSelector, self.ui.viewsSelector):
+        for selector in (self.ui.scanSelector, self.ui.viewsSelector, self.ui.seriesSelector):
             selector.setMRMLScene(slicer.mrmlScene)
         self._connectInputs()
         self._connectButtons()
@@ -75,6 +79,7 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
             shortcut.deleteLater()
         self._shortcuts = []
         self.ui.segmentEditor.deleteLater()  # after a reload it would paint every stroke a second time
+        self.review.finish()
         self.logic.close()
 
     def onReload(self) -> None:
@@ -83,34 +88,42 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
             del sys.modules[name]
         super().onReload()
 
+    def loadSample(self) -> None:
+        if not self.workflow.job:
+            self._actions.loadSample()
+            self.refresh()
+
     def refresh(self) -> None:
         self._watcher.follow()
         if slicer.mrmlScene.IsBatchProcessing():  # the watcher calls again at its end
             self._polling.stop()
             return
         self._listening = False
-        if self.workflow.inUse and not choices.activeScan() and (volume := views.shownVolume()):
-            with self.workflow.reporting():
-                self._switchTo(volume)
         self.workflow.update()
-        advice = guidance.advise(busy=bool(self.workflow.job))
+        with self.workflow.reporting():
+            self.review.update()
+        advice = guidance.advise(busy=bool(self.workflow.job), review=self.review)
         if not (
             self.workflow.inUse and advice.scan and views.isShown(advice.scan) and self._brushes.inHand(advice.scan)
         ):
             self._brushes.putDown()
-        self._display.show(advice, self.workflow, self._brushes)
+        self._display.show(advice, self.workflow, self._brushes, self.review)
         with self.workflow.reporting():
             self._display.showSettings()
         self._listening = True
-        if self.workflow.worker.busy:
+        if self._busy:
             self._polling.start()
         else:
             self._polling.stop()
 
+    @property
+    def _busy(self) -> bool:
+        return self.workflow.worker.busy or self.review.saving
+
     def _poll(self) -> None:
         if slicer.mrmlScene.IsBatchProcessing():  # loading and saving keep the event loop going
             return
-        if self.workflow.poll() or not self.workflow.worker.busy:
+        if self.workflow.poll() | self.review.poll() or not self._busy:
             self.refresh()
         else:
             self._display.showProgress(self.workflow)
@@ -120,6 +133,7 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
         if slicer.mrmlScene.IsClosing():
             self._brushes.letGo()
             self.workflow.reset()
+            self.review.abandon()
         self._refreshSoon.start()
 
     def _setEntered(self, entered: bool) -> None:
@@ -136,10 +150,12 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
         self._onScan(ui.viewsSelector, "checkedNodesChanged()", self._onViewsTicked)
         for edit, field in ((ui.nameEdit, NAME), (ui.weeksEdit, WEEKS)):
             self._onScan(edit, "textChanged(QString)", partial(_describe, edit, field))
-        for name, options in CHOICES.items():
+        for name, options in choices.OPTIONS.items():
             combo = getattr(ui, f"{name}Combo")
             combo.addItems(list(options))
             self._on(combo, "currentIndexChanged(int)", partial(_choose, combo, name))
+        for edit in (ui.nameEdit, ui.weeksEdit, ui.echoesEdit, ui.noteEdit, ui.modelEdit, ui.pythonEdit):
+            self._on(edit, "returnPressed()", self._panel.setFocus)  # so that the keys are shortcuts again
         self._on(ui.brushSize, "valueChanged(int)", lambda: self._brushes.resize(ui.brushSize.value))
         for name, title, use in (
             ("model", "Choose a model", self._useModel),
@@ -150,18 +166,27 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
             self._on(getattr(ui, f"{name}Browse"), "clicked()", partial(_useBrowsed, title, use))
 
     def _connectButtons(self) -> None:
-        for name, action in _BUTTONS.items():
-            button = self._display.button(name)
-            if action == "history":
-                self._on(button, "clicked()", getattr(self._brushes, name))
-            else:
-                act = partial(self._onBrush, name) if action == "brushes" else getattr(self._actions, name)
-                self._onScan(button, "clicked()", act)
+        special: dict[str, Callable[[Scan], None]] = {name: partial(self._onBrush, name) for name in BRUSHES}
+        special["signal"] = self._onSignal
+        for name in (*BRUSHES, *guidance.ACTIONS - {"brushes"}):
+            self._onScan(self._display.button(name), "clicked()", special.get(name) or getattr(self._actions, name))
+        self._on(self.ui.sampleButton, "clicked()", self._actions.loadSample)
+        for name, act in (
+            ("openCohort", self._openCohort),
+            ("accept", partial(self.review.decide, ACCEPTED)),
+            ("exclude", partial(self.review.decide, EXCLUDED)),
+            ("skip", partial(self.review.step, 1)),
+            ("previous", partial(self.review.step, -1)),
+            ("endReview", self.review.close),
+        ):
+            self._on(self._display.button(name), "clicked()", act)
+        self._on(self.ui.noteEdit, "textChanged(QString)", lambda: self.review.setNote(self.ui.noteEdit.text))
+        self._on(self.ui.warningsLabel, "linkActivated(QString)", self._openDetails)
         self._on(self.ui.cancelButton, "clicked()", self.workflow.cancel)
         keys = {key: self._display.button(name).click for key, name in _KEYS.items()} | {"Esc": self._brushes.putDown}
         self._shortcuts = [qt.QShortcut(qt.QKeySequence(key), self.parent) for key in keys]
         for shortcut, act in zip(self._shortcuts, keys.values(), strict=True):
-            shortcut.enabled = False
+            shortcut.enabled = shortcut.autoRepeat = False  # a key held down must not accept cases unseen
             self._on(shortcut, "activated()", act)
 
     def _on(self, sender: qt.QObject, signal: str, act: Callable[[], object]) -> None:
@@ -188,7 +213,21 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
             self.workflow.switchTo(scan)
 
     def _onViewsTicked(self, scan: Scan) -> None:
-        Case.of(scan).setViews(list(dict.fromkeys([scan, *map(Scan, self.ui.viewsSelector.checkedNodes())])))
+        ticked = list(dict.fromkeys([scan, *map(Scan, self.ui.viewsSelector.checkedNodes())]))
+        self.workflow.say("")
+        membership.setViews(Case.of(scan), ticked)
+        views.showOwnNodes()
+
+    def _onSignal(self, scan: Scan) -> None:
+        self._actions.signal(scan, self.ui.seriesSelector.currentNode(), self.ui.echoesEdit.text)
+
+    def _openCohort(self) -> None:
+        if folder := dialogs.askFolder("Choose a batch's output folder"):
+            self._actions.ensurePackages()
+            self.review.open(Path(folder))
+
+    def _openDetails(self) -> None:
+        self.ui.detailsSection.collapsed = False
 
     def _onBrush(self, brush: str, scan: Scan) -> None:
         self._actions.brush(scan, brush, self.ui.brushSize.value)
@@ -202,7 +241,7 @@ class PlacentaSegWidget(ScriptedLoadableModuleWidget):
         self.ui.pythonEdit.text = path
         slicer.app.userSettings().setValue(PYTHON_SETTING, path)
         # Slicer's environment points at Slicer's packages, which another Python must not load.
-        self.workflow.usePython(path or sys.executable, slicer.util.startupEnvironment() if path else None)
+        self.workflow.usePython(path, slicer.util.startupEnvironment() if path else None)
 
 
 def _describe(edit: qt.QLineEdit, field: str, scan: Scan) -> None:

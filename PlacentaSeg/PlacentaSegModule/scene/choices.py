@@ -4,11 +4,14 @@ from dataclasses import asdict
 
 import slicer
 
-from PlacentaSegLib.pipeline.options import Options
+from PlacentaSegLib.pipeline.options import CHOICES, STRUCTURE_SETS, Options
 
 from . import nodes
 from .nodes import Node
 from .scan import Scan
+
+OPTIONS = CHOICES | {"structures": STRUCTURE_SETS}
+"""The settings that are one of a few words."""
 
 _TAG, _CLASS = "PlacentaSeg", "vtkMRMLScriptedModuleNode"
 _SCAN, _SETTINGS = "PlacentaSeg.Scan", "Settings"
@@ -27,7 +30,8 @@ def setActiveScan(scan: Scan | None) -> None:
 def settings() -> Options:
     nodes.checkFormat()
     node = slicer.mrmlScene.GetSingletonNode(_TAG, _CLASS)
-    return Options(**((node and nodes.load(node, _SETTINGS)) or {}))
+    saved = (node and nodes.load(node, _SETTINGS)) or {}
+    return Options(**saved | {"model": saved.get("model") or None})
 
 
 def setSettings(values: Options) -> None:

@@ -27,6 +27,12 @@ def moved(volume: Volume, matrix: Floats) -> Volume:
     return Volume(volume.array, matrix @ volume.affine)
 
 
+def addVolume(image: Volume, name: str, *, keepSliceNumbers: bool = False) -> Node:
+    if np.linalg.det(image.affine) < 0 and not keepSliceNumbers:  # as Slicer does when it reads a file
+        image = image.cropped((slice(None), slice(None), slice(None, None, -1)))
+    return slicer.util.addVolumeFromArray(image.array.T, image.affine, slicer.mrmlScene.GenerateUniqueName(name))
+
+
 def asVolume(image: vtk.vtkImageData, ijkToRas: vtk.vtkMatrix4x4) -> Volume:
     """Without copying the voxels. The array's axes are I, J and K."""
     shift = np.eye(4)

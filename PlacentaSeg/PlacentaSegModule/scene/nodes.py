@@ -9,7 +9,8 @@ from PlacentaSegLib.errors import InputError
 
 Node: TypeAlias = Any
 
-FORMAT_VERSION = "1"
+FORMAT_VERSION = "2"
+_READ_VERSIONS = ("1", "2")  # 2 adds nodes and attributes, and a result of 1 gets its own when first read
 FORMAT = "PlacentaSeg.Format"
 ROLE = "PlacentaSeg.Role"
 OWNER = "PlacentaSeg.Owner"
@@ -27,18 +28,19 @@ def own(*classNames: str) -> list[Node]:
 
 def checkFormat() -> None:
     for node in own():
-        if node.GetAttribute(FORMAT) != FORMAT_VERSION:
+        if node.GetAttribute(FORMAT) not in _READ_VERSIONS:
             raise InputError(
-                f"This scene is in PlacentaSeg's format {node.GetAttribute(FORMAT)}, and this version reads format "
-                f"{FORMAT_VERSION}. Update PlacentaSeg."
+                f"This scene is in PlacentaSeg's format {node.GetAttribute(FORMAT)}, and this version reads formats "
+                f"up to {FORMAT_VERSION}. Update PlacentaSeg."
             )
 
 
+def findAll(owner: Node, role: str) -> list[Node]:
+    return [node for node in own() if node.GetAttribute(ROLE) == role and node.GetNodeReference(OWNER) is owner]
+
+
 def find(owner: Node, role: str) -> Node | None:
-    for node in own():
-        if node.GetAttribute(ROLE) == role and node.GetNodeReference(OWNER) is owner:
-            return node
-    return None
+    return next(iter(findAll(owner, role)), None)
 
 
 def mark(node: Node, role: str) -> None:
@@ -63,9 +65,12 @@ def create(owner: Node, role: str, className: str, name: str, beside: Node) -> N
 def remove(node: Node | None) -> None:
     if node is None:
         return
-    helpers = [node.GetStorageNode()]
+    helpers = [node.GetStorageNode()] if node.IsA("vtkMRMLStorableNode") else []
     if node.IsA("vtkMRMLDisplayableNode"):
         helpers += [node.GetNthDisplayNode(index) for index in range(node.GetNumberOfDisplayNodes())]
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    if item := hierarchy.GetItemByDataNode(node):  # only the application would do this by itself
+        hierarchy.RemoveItem(item, False, False)
     for each in (node, *helpers):
         if each and each.GetScene():  # the application removes some helpers along with their node
             slicer.mrmlScene.RemoveNode(each)
@@ -77,4 +82,5 @@ def load(node: Node, name: str) -> Any:
 
 
 def save(node: Node, name: str, value: Any) -> None:
-    node.SetParameter(name, json.dumps(value))
+    if (text := json.dumps(value)) != (node.GetParameter(name) or "null"):
+        node.SetParameter(name, text)

@@ -18,7 +18,7 @@ class Point:
         return nodes.find(self._owner, self._role)
 
     @property
-    def position(self) -> tuple[float, ...] | None:
+    def position(self) -> tuple[float, float, float] | None:
         """In world RAS millimetres."""
         node = self.node
         placed = _placed(node) if node else []
@@ -32,6 +32,9 @@ class Point:
     def set(self, position: tuple[float, ...]) -> None:
         self._ensure().AddControlPointWorld(position)
         dropReplacedPoints()
+
+    def lock(self) -> None:
+        self._ensure().SetLocked(True)
 
     def startPlacing(self) -> None:
         """The next click in a view sets the point. Until then the old one stays."""

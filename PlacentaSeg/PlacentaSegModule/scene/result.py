@@ -1,92 +1,88 @@
-"""A scan's result and its preview, as segmentation nodes."""
+"""A scan's result and its preview, as segmentation nodes. A result belongs to the voxels that it was made from."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from PlacentaSegLib.io.record import from_record
-from PlacentaSegLib.segmentation import CAVITY, PLACENTA, Segmentation
-from PlacentaSegLib.structures import CAVITY_SEGMENT, PLACENTA_SEGMENT, RECORD_TAG, RESULT_SEGMENTS
+from PlacentaSegLib.segmentation import PLACENTA
+from PlacentaSegLib.structures import PLACENTA_SEGMENT
 from PlacentaSegLib.volume import Volume
-from PlacentaSegLib.worker.values import CroppedLabelMap
+from PlacentaSegLib.worker.values import CroppedLabelMap, Found
 
-from . import nodes, segments
-from .geometry import moved
+from . import nodes, outlines
+from .geometry import moved, toWorld
 from .nodes import Node
+from .outlines import Outline
 from .scan import Marks, Scan
 
-RESULT, EDITED_COPY, PREVIEW = "result", "editedCopy", "preview"
+RESULT, PREVIEW = "result", "preview"
+SCRIBBLES_USED = "PlacentaSeg.ScribblesUsed"
 
-_AS_WRITTEN = "PlacentaSeg.DigestAsWritten"
-_SCRIBBLES_USED = "PlacentaSeg.ScribblesUsed"
+_VOXELS = "PlacentaSeg.Voxels"
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
-    """What the result node holds now, with the user's edits."""
-
+class Result(Outline):
     scan: Scan
-    node: Node
-    marks: Marks
 
     @classmethod
     def of(cls, scan: Scan) -> "Result | None":
         """None until there is a placenta."""
-        node = nodes.find(scan.volume, RESULT)
-        marks = _marks(scan, node) if node else None
-        return cls(scan, node, marks) if marks and PLACENTA in marks.values else None
-
-    @property
-    def placentaId(self) -> str:
-        return segments.idsOf(self.node, PLACENTA_SEGMENT)[0]
-
-    @property
-    def record(self) -> str | None:
-        return segments.tag(self.node.GetSegmentation().GetSegment(self.placentaId), RECORD_TAG)
+        found = _held(scan)
+        return found if found and PLACENTA in found.marks.values else None
 
     @property
     def reviewSlices(self) -> tuple[int, ...]:
-        return self._recorded.review_slices
-
-    @property
-    def sliceAxis(self) -> int:
-        return self._recorded.slice_axis
-
-    @property
-    def _recorded(self) -> Segmentation:
-        """Over one voxel, since counting them all would only tell whether it was edited."""
-        return from_record(self.marks.labels.cropped((slice(1),) * 3), self.record)
+        return self.recorded.review_slices
 
     @property
     def hasNewScribbles(self) -> bool:
         scribbles = self.scan.scribbles()
-        return bool(scribbles and scribbles.digest != self.node.GetAttribute(_SCRIBBLES_USED))
+        return bool(scribbles and scribbles.digest != self.node.GetAttribute(SCRIBBLES_USED))
 
     def outline(self, *, world: bool = False) -> CroppedLabelMap:
-        return CroppedLabelMap(moved(self.marks.labels, self.scan.toWorld if world else np.eye(4)), self.record)
+        frame = self.scan.toWorld if world else np.eye(4)
+        return self.packed(
+            moved(self.marks.labels, frame), frame @ np.linalg.solve(self.scan.toWorld, toWorld(self.node))
+        )
 
 
-def store(scan: Scan, outline: CroppedLabelMap, scribbles: Marks | None) -> Node | None:
+def resultNode(scan: Scan) -> Node | None:
+    """The one for the voxels that the scan has now. Each frame of a sequence has its own."""
+    for node in nodes.findAll(scan.volume, RESULT):
+        if not node.GetAttribute(_VOXELS):  # format 1 did not say
+            node.SetAttribute(_VOXELS, scan.voxels)
+        if node.GetAttribute(_VOXELS) == scan.voxels:
+            return node
+    return None
+
+
+def hasResultOfOtherVoxels(scan: Scan) -> bool:
+    return bool(nodes.find(scan.volume, RESULT)) and not resultNode(scan)
+
+
+def ensureNode(scan: Scan) -> Node:
+    if not (node := resultNode(scan)):
+        node = scan.newSegmentationNode(RESULT, "placenta")
+        node.SetAttribute(_VOXELS, scan.voxels)
+    return node
+
+
+def store(scan: Scan, found: Found, scribbles: Marks | None) -> Node | None:
     """Put a new outline into the scan's result node. Returns the copy that keeps the user's edits, if any."""
-    node = scan.segmentationNode(RESULT, "placenta")
-    before = _marks(scan, node)
-    copy = _keepCopy(scan, node) if before and before.digest != node.GetAttribute(_AS_WRITTEN) else None
-    hasCavity = bool((outline.labels.array == CAVITY).any())
-    isNew = not node.GetSegmentation().GetNumberOfSegments()
-    _write(scan, node, outline.labels, hasCavity)
-    if not hasCavity:
-        for segmentId in segments.idsOf(node, CAVITY_SEGMENT):
-            node.RemoveSegment(segmentId)
-    node.GetSegmentation().GetSegment(segments.ensure(node, PLACENTA_SEGMENT)).SetTag(RECORD_TAG, outline.record or "")
-    after = _marks(scan, node)
-    node.SetAttribute(_AS_WRITTEN, after.digest if after else "")
-    node.SetAttribute(_SCRIBBLES_USED, scribbles.digest if scribbles else "")
-    display = node.GetDisplayNode()
-    if isNew:
-        display.SetOpacity2DFill(0.15)  # the tissue must show through, to be checked
-    for segmentId in segments.idsOf(node, CAVITY_SEGMENT):
-        display.SetSegmentOpacity3D(segmentId, 0.25)
+    copy, node = _keepEdits(scan), ensureNode(scan)
+    _write(scan, node, found)
+    after = _held(scan)
+    node.SetAttribute(outlines.AS_WRITTEN, after.marks.digest if after else "")
+    node.SetAttribute(SCRIBBLES_USED, scribbles.digest if scribbles else "")
     clearPreview(scan)
+    return copy
+
+
+def discard(scan: Scan) -> Node | None:
+    """Returns the copy that keeps the user's edits, if any."""
+    copy = _keepEdits(scan)
+    outlines.clear(resultNode(scan))
     return copy
 
 
@@ -94,29 +90,25 @@ def showPreview(scan: Scan, labels: Volume) -> None:
     node = scan.segmentationNode(PREVIEW, "preview of one slice")
     for each in (node, node.GetDisplayNode()):
         each.SetSaveWithScene(False)
-    node.GetDisplayNode().SetOpacity2DFill(0.15)
-    _write(scan, node, labels, hasCavity=False)
+    _write(scan, node, Found(CroppedLabelMap(labels, None), (PLACENTA_SEGMENT,), {}))
 
 
 def clearPreview(scan: Scan) -> None:
     nodes.remove(nodes.find(scan.volume, PREVIEW))
 
 
-def _write(scan: Scan, node: Node, labels: Volume, hasCavity: bool) -> None:
-    if not node.GetDisplayNode():
-        node.CreateDefaultDisplayNodes()
+def _held(scan: Scan) -> Result | None:
+    node = resultNode(scan)
+    marks = scan.marks(node, outlines.labelsIn(node)) if node else None
+    return Result(node, marks, scan) if marks else None
+
+
+def _keepEdits(scan: Scan) -> Node | None:
+    before = _held(scan)
+    return before.keepCopyIfEdited(scan.volume) if before else None
+
+
+def _write(scan: Scan, node: Node, found: Found) -> None:
     node.SetAndObserveTransformNodeID(scan.volume.GetTransformNodeID())
     node.SetReferenceImageGeometryParameterFromVolumeNode(scan.volume)
-    segments.write(node, RESULT_SEGMENTS[: 1 + hasCavity], labels, scan.image)
-
-
-def _marks(scan: Scan, node: Node) -> Marks | None:
-    return scan.marks(node, segments.labelsOf(node, RESULT_SEGMENTS))
-
-
-def _keepCopy(scan: Scan, node: Node) -> Node:
-    copy = scan.newSegmentationNode(EDITED_COPY, "placenta with earlier edits")
-    copy.SetDisplayVisibility(False)
-    copy.SetAndObserveTransformNodeID(node.GetTransformNodeID())
-    copy.GetSegmentation().DeepCopy(node.GetSegmentation())
-    return copy
+    outlines.write(node, found, scan.image)

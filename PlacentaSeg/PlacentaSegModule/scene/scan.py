@@ -1,6 +1,7 @@
 """One stack: a volume node with its bounding slices and its scribbles."""
 
 import hashlib
+import zlib
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
@@ -19,6 +20,8 @@ from .points import Point
 
 SCRIBBLES = "scribbles"
 
+_lastSummed: dict[str, tuple[int, str]] = {}
+
 
 @dataclass(frozen=True, eq=False)
 class Marks:
@@ -28,6 +31,13 @@ class Marks:
     values: frozenset[int]
     digest: str
     """Changes when a voxel does, or when they move against the scan. Saving and cropping leave it alone."""
+
+    @classmethod
+    def on(cls, grid: Volume, painted: segments.Painted, labels: Volume) -> "Marks":
+        """`labels` are the painted ones in the grid's frame."""
+        place = np.rint(1000 * np.linalg.solve(grid.affine, labels.affine)).astype(int)
+        digest = hashlib.sha256(f"{painted.checksum}{labels.shape}{place.tolist()}".encode()).hexdigest()
+        return cls(labels, painted.values, digest)
 
 
 @dataclass(frozen=True)
@@ -56,6 +66,16 @@ class Scan:
         matrix = vtk.vtkMatrix4x4()
         self.volume.GetIJKToRASMatrix(matrix)
         return asVolume(data, matrix)
+
+    @property
+    def voxels(self) -> str:
+        """A checksum. A sequence keeps its node and its geometry from frame to frame, so only this tells them apart."""
+        image, modified = self.image, self.volume.GetImageData().GetMTime()
+        if _lastSummed.get(self.volume.GetID(), (None,))[0] != modified:
+            sums = [zlib.crc32(plane) for plane in image.array.T]
+            either = min(sums, sums[::-1])  # Slicer reverses a left-handed volume as it loads a scene
+            _lastSummed[self.volume.GetID()] = modified, hashlib.sha256(str(either).encode()).hexdigest()[:16]
+        return _lastSummed[self.volume.GetID()][1]
 
     @property
     def toWorld(self) -> Floats:
@@ -129,7 +149,4 @@ class Scan:
     def marks(self, node: Node, labels: Mapping[str, int]) -> Marks | None:
         if not (painted := segments.read(node, labels)):
             return None
-        onScan = moved(painted.labels, np.linalg.solve(self.toWorld, toWorld(node)))
-        place = np.rint(1000 * np.linalg.solve(self.image.affine, onScan.affine)).astype(int)
-        digest = hashlib.sha256(f"{painted.checksum}{onScan.shape}{place.tolist()}".encode()).hexdigest()
-        return Marks(onScan, painted.values, digest)
+        return Marks.on(self.image, painted, moved(painted.labels, np.linalg.solve(self.toWorld, toWorld(node))))

@@ -1,7 +1,7 @@
 """Reading and writing the segments of a segmentation node, found by tag or ID."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ import slicer
 import vtk
 from vtk.util.numpy_support import numpy_to_vtk
 
+from PlacentaSegLib.io.segments import Segment
 from PlacentaSegLib.structures import ROLE_TAG, TERMINOLOGY_TAG, Structure
 from PlacentaSegLib.volume import Volume, bounding_box
 
@@ -17,6 +18,8 @@ from .nodes import Node
 
 LABELMAP = "Binary labelmap"
 SURFACE = "Closed surface"
+
+_DESCRIBING_TAGS = (ROLE_TAG, TERMINOLOGY_TAG, "DICOM.SegmentAlgorithmType", "DICOM.SegmentAlgorithmName")
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,12 +31,24 @@ class Painted:
     checksum: str
 
 
-_lastRead: dict[str, tuple[object, Painted | None]] = {}
+_lastRead: dict[tuple[str, ...], tuple[object, Painted | None]] = {}
 
 
 def tag(segment: Node, name: str) -> str | None:
     value = vtk.reference("")
     return str(value) if segment.GetTag(name, value) else None
+
+
+def tags(segment: Node) -> dict[str, str]:
+    """Those that say what a segment is and how it was made. VTK cannot list them for Python."""
+    return {name: value for name in _DESCRIBING_TAGS if (value := tag(segment, name))}
+
+
+def setTags(node: Node, segmentIds: Iterable[str], tags: Mapping[str, str]) -> None:
+    for segment in map(node.GetSegmentation().GetSegment, segmentIds):
+        for name, value in tags.items():
+            if tag(segment, name) != value:
+                segment.SetTag(name, value)
 
 
 def idsOf(node: Node, structure: Structure) -> list[str]:
@@ -73,18 +88,17 @@ def read(node: Node, labels: Mapping[str, int]) -> Painted | None:
         (labels[segmentId], segment.GetLabelValue(), segment.GetRepresentation(LABELMAP).GetMTime())
         for segmentId, segment in segments.items()
     ]
-    if _lastRead.get(node.GetID(), (None,))[0] != state:
-        _lastRead[node.GetID()] = state, _merged(node, labels) if labels else None
-    return _lastRead[node.GetID()][1]
+    key = node.GetID(), *labels
+    if _lastRead.get(key, (None,))[0] != state:
+        for gone in [each for each in _lastRead if not slicer.mrmlScene.GetNodeByID(each[0])]:
+            del _lastRead[gone]
+        _lastRead[key] = state, _merged(node, labels) if labels else None
+    return _lastRead[key][1]
 
 
 def write(node: Node, structures: Sequence[Structure], labels: Volume, grid: Volume) -> None:
-    """Give the structures' segments the voxels of `labels`, a box of `grid`. Names and other segments stay."""
-    start = np.rint(grid.to_index(labels.affine[:3, 3])).astype(int)
-    image = slicer.vtkOrientedImageData()
-    image.SetExtent(np.c_[start, start + labels.shape - 1].ravel().tolist())
-    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(grid.affine))
-    image.GetPointData().SetScalars(numpy_to_vtk(labels.array.astype(np.uint8, order="F").ravel("F"), deep=True))
+    """Give the structures' segments the voxels of `labels`, on `grid` if they lie on it. Other segments stay."""
+    image = _oriented(labels, grid)
     segmentation = node.GetSegmentation()
     hadSurface = segmentation.ContainsRepresentation(SURFACE)
     with slicer.util.NodeModify(node):
@@ -101,6 +115,29 @@ def write(node: Node, structures: Sequence[Structure], labels: Volume, grid: Vol
         image.Modified()
         if hadSurface:
             node.CreateClosedSurfaceRepresentation()
+
+
+def add(node: Node, described: Segment, mask: Volume, grid: Volume) -> None:
+    """A segment that is none of our structures, in a layer of its own."""
+    segment = slicer.vtkSegment()
+    segment.SetName(described.name)
+    segment.SetColor(*described.colour[:3])
+    segment.AddRepresentation(LABELMAP, _oriented(mask, grid))
+    for name, value in described.tags.items():
+        segment.SetTag(name, value)
+    node.GetSegmentation().AddSegment(segment)
+
+
+def _oriented(labels: Volume, grid: Volume) -> Node:
+    shift = np.linalg.solve(grid.affine, labels.affine)
+    start = np.rint(shift[:3, 3]).astype(int)
+    if not np.allclose(shift[:3], np.c_[np.eye(3), start], atol=1e-3):
+        grid, start = labels, np.zeros(3, int)
+    image = slicer.vtkOrientedImageData()
+    image.SetExtent(np.c_[start, start + labels.shape - 1].ravel().tolist())
+    image.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(grid.affine))
+    image.GetPointData().SetScalars(numpy_to_vtk(labels.array.astype(np.uint8, order="F").ravel("F"), deep=True))
+    return image
 
 
 def _merged(node: Node, labels: Mapping[str, int]) -> Painted | None:

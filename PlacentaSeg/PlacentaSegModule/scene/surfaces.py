@@ -9,6 +9,7 @@ from PlacentaSegLib.volume import Floats
 from . import nodes, segments
 from .geometry import toWorld
 from .nodes import Node
+from .outlines import Outline
 from .result import RESULT, Result
 from .scan import Scan
 
@@ -18,11 +19,11 @@ THICKNESS_ARRAY = "Thickness (mm)"
 _MAP_OF = "PlacentaSeg.MapOf"
 
 
-def isShown(result: Result) -> bool:
+def isShown(result: Outline) -> bool:
     return result.node.GetSegmentation().ContainsRepresentation(segments.SURFACE)
 
 
-def show(result: Result, visible: bool) -> None:
+def show(result: Outline, visible: bool) -> None:
     if not visible:
         result.node.RemoveClosedSurfaceRepresentation()
         return
@@ -46,7 +47,7 @@ def thicknessMap(scan: Scan) -> Node | None:
 
 
 def mapState(result: Result | None) -> str:
-    return f"{result.marks.digest}{toWorld(result.node).round(3).tolist()}" if result else ""
+    return f"{result.digest}{toWorld(result.node).round(3).tolist()}" if result else ""
 
 
 def showThickness(result: Result, surface: vtk.vtkPolyData, millimetres: Floats) -> Node:
@@ -76,7 +77,7 @@ def showThickness(result: Result, surface: vtk.vtkPolyData, millimetres: Floats)
 def removeThickness(scan: Scan) -> None:
     if model := thicknessMap(scan):
         nodes.remove(model)
-        if node := nodes.find(scan.volume, RESULT):
+        for node in nodes.findAll(scan.volume, RESULT):
             node.GetDisplayNode().SetVisibility3D(True)
 
 

@@ -24,6 +24,7 @@ _OTHERS_CLASSES = (
     "vtkMRMLSliceCompositeNode",
     "vtkMRMLInteractionNode",
     "vtkMRMLSegmentEditorNode",
+    "vtkMRMLSubjectHierarchyNode",
 )
 
 
@@ -32,6 +33,9 @@ def _nodeEvents() -> tuple[int, ...]:
     return (
         vtk.vtkCommand.ModifiedEvent,
         slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
+        slicer.vtkMRMLDisplayableNode.DisplayModifiedEvent,
+        slicer.vtkMRMLSubjectHierarchyNode.SubjectHierarchyItemReparentedEvent,
+        slicer.vtkMRMLSubjectHierarchyNode.SubjectHierarchyItemUIDAddedEvent,
         slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
         slicer.vtkMRMLMarkupsNode.PointModifiedEvent,
         slicer.vtkMRMLMarkupsNode.PointPositionDefinedEvent,

@@ -2,22 +2,37 @@
 
 from types import SimpleNamespace
 
+import pytest
 import slicer
 
 from PlacentaSegModule import startup
 from Testing.module import cases
 
 
-def test_sample_data_loads_two_views_of_one_case(user, small_sample):
+def test_sample_data_loads_two_views_of_one_case_without_holding_up_the_panel(user, small_sample, monkeypatch):
+    monkeypatch.setattr(slicer.util, "selectModule", lambda name: None)
+    monkeypatch.setattr(slicer.util, "getModuleWidget", {"PlacentaSeg": user.panel}.get)
     startup.register()
     (source,) = slicer.modules.sampleDataSources["PlacentaSeg"]
     source.customDownloader(source)
+    assert user.scan is None
+    assert user.button("cancel").visible
     user.wait()
     assert [node.GetName() for node in user.ui.viewsSelector.checkedNodes()] == [
         "Simulated axial",
         "Simulated sagittal",
     ]
-    assert user.button("segment").enabled
+    assert user.button("exam").enabled
+
+
+def test_a_panel_built_during_start_up_runs_its_work(desktop, volume, user):
+    from PlacentaSegModule.logic import PlacentaSegLogic
+
+    cases.give_result(volume, cases.simulated().labels)
+    with desktop.starting_up():  # as for a scene that is opened by double-click
+        logic = PlacentaSegLogic()
+        assert logic.measure(volume).measurements["placenta_ml"] == pytest.approx(cases.true_ml(), abs=0.01)
+    logic.close()
 
 
 def test_reload_and_test_passes_and_leaves_the_users_scan(user, volume, small_sample, monkeypatch):
@@ -26,7 +41,7 @@ def test_reload_and_test_passes_and_leaves_the_users_scan(user, volume, small_sa
     monkeypatch.setattr(slicer.util, "getModuleWidget", {"PlacentaSeg": user.panel}.get)
     user.panel.logic.configure(guide="default")
     PlacentaSegTest().test_wholeWorkflow()
-    assert "views combined" in user.reads("results")
+    assert "2 stacks" in user.reads("results")
     assert volume.GetScene()
 
 

@@ -1,6 +1,7 @@
 """What the panel says, and its brushes, points and views."""
 
 import json
+import re
 import sys
 
 import numpy as np
@@ -125,12 +126,81 @@ def test_keys_pick_up_brushes_only_while_the_panel_is_on_show(user, volume):
     assert in_hand() == []
 
 
-def test_the_brush_is_put_down_when_the_views_show_another_volume(user, volume):
+def test_a_newly_loaded_patient_is_not_shown_beside_the_last_ones_numbers(user, volume, result):
     user.press("placenta")
-    slicer.util.setSliceViewerLayers(background=cases.add_scan("sagittal"))
-    assert not user.button("placenta").checked
+    slicer.util.setSliceViewerLayers(background=(loaded := cases.add_scan("sagittal")))
+    assert user.reads("results") == ""
+    assert user.ui.scanSelector.currentNode() is loaded
+    assert not any(user.button(name).enabled for name in ("export", "cohort", "report", "save"))
+    assert not result.GetDisplayVisibility()
     assert user.ui.segmentEditor.activeEffect() is None
-    assert "works on 'axial'" in user.reads("next")
+
+
+def test_a_brush_key_after_a_button_that_disables_itself_picks_up_the_brush(user, volume):
+    user.ui.advancedSection.collapsed = False
+    for name, prepare in (("clearBounds", "firstBound"), ("clearOs", "os")):
+        user.click_slice(prepare, 4)
+        user.key("Esc")
+        user.button(name).setFocus()
+        user.press(name)
+        user.key("1")
+        assert user.button("placenta").checked
+    assert user.ui.modelEdit.text == user.ui.nameEdit.text == user.ui.weeksEdit.text == ""
+    user.ui.weeksEdit.setFocus()
+    for key in ("2", "8", "Return", "2"):
+        user.key(key)
+    assert (user.ui.weeksEdit.text, user.button("background").checked) == ("28", True)
+    user.ui.advancedSection.collapsed = True
+
+
+def test_the_numbers_and_every_step_fit_a_small_screen_and_warnings_are_one_line_each(user, volume):
+    user.choose(volume, cases.add_scan("sagittal"))
+    truth = cases.simulated().labels
+    cases.give_result(volume, truth.with_array(truth.array * (np.arange(truth.shape[2]) != cases.scribbled_slice())))
+    user.ui.weeksEdit.text = "soon"
+    user.click("os", (900, 0, 0))
+    user.wait()
+    assert re.search(r"90 % interval: \d+ to \d+ mL", user.reads("results"))
+    assert user.reads("warnings").count("⚠") == 3
+    assert user.ui.warningsLabel.height < 4 * user.ui.scanLabel.sizeHint.height()
+    assert user.ui.caseBar.geometry.bottom() < 520  # what Slicer's window leaves of 768
+    assert not re.search("RAS|--[a-z]", user.reads("details"))
+    assert "Click it again" in user.reads("details")
+    user.ui.warningsLabel.linkActivated("details")
+    assert not user.ui.detailsSection.collapsed
+    user.ui.detailsSection.collapsed = True
+
+
+def test_the_acquired_plane_gets_the_large_view_and_keys_and_buttons_show_the_outline_and_the_table(user):
+    arrangement = slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+    arrangement.SetViewArrangement(arrangement.SlicerLayoutFourUpView)
+    user.choose(volume := cases.add_scan("sagittal"))
+    assert (
+        re.search(r'singletontag="(\w+)"', arrangement.GetLayoutDescription(arrangement.GetViewArrangement()))[1]
+        == "Yellow"
+    )
+    node = cases.give_result(volume, cases.simulated("sagittal").labels)
+    user.wait()
+    for visible in (False, True):
+        user.key("O")
+        assert bool(node.GetDisplayNode().GetVisibility2D()) == user.button("outline").checked == visible
+    user.press("table")
+    assert "TableView1" in arrangement.GetLayoutDescription(arrangement.GetViewArrangement())
+    assert cases.table_rows(nodes.ofClass("vtkMRMLTableViewNode")[0].GetTableNode())[0][1] == "Placenta"
+    user.press("table")
+    arrangement.SetViewArrangement(arrangement.SlicerLayoutSideBySideView)
+    user.choose(cases.add_scan())
+    assert arrangement.GetViewArrangement() == arrangement.SlicerLayoutSideBySideView
+
+
+def test_the_3d_view_frames_the_uterus(user, volume, scene):
+    camera, truth = scene.AddNewNodeByClass("vtkMRMLCameraNode"), cases.simulated().labels
+    cases.give_result(volume, truth)
+    user.press("show3D")
+    points = truth.to_world(np.argwhere(truth.array))
+    assert camera.GetFocalPoint() == pytest.approx((points.min(axis=0) + points.max(axis=0)) / 2, abs=10)
+    seen_mm = 2 * camera.GetCamera().GetDistance() * np.tan(np.radians(camera.GetViewAngle() / 2))
+    assert 1 < seen_mm / np.ptp(points, axis=0).max() < 1.6
 
 
 def test_a_non_linear_transform_empties_the_numbers_and_says_why(user, volume, result):
@@ -166,7 +236,6 @@ def test_the_3d_surface_changes_no_number_and_the_thickness_map_goes_with_an_edi
     assert result.GetDisplayNode().GetVisibility3D()
 
 
-@cases.needs_torch
 def test_a_damaged_model_is_refused_and_the_result_stays(user, result, tmp_path):
     model, before = tmp_path / "model.safetensors", user.reads("results")
     model.write_bytes(b"not a model")
@@ -175,11 +244,12 @@ def test_a_damaged_model_is_refused_and_the_result_stays(user, result, tmp_path)
     user.wait()
     assert user.workflow.message.failed
     assert model.name in user.reads("message")
+    assert "placentaseg train" not in user.reads("message")
     assert user.reads("results") == before
 
 
-def test_in_a_chosen_python_with_broken_torch_scribbles_work_and_segment_says_why(user, volume, tmp_path, scene):
-    (tmp_path / "torch.py").write_text("raise OSError('a library of torch will not load')")
+def test_in_a_chosen_python_with_a_broken_network_scribbles_work_and_segment_says_why(user, volume, tmp_path, scene):
+    (tmp_path / "onnxruntime.py").write_text("raise OSError('a library will not load')")
     python = tmp_path / "python"
     python.write_text(f'#!/bin/sh\necho Welcome\nPYTHONPATH="{tmp_path}" exec "{sys.executable}" "$@"\n')
     python.chmod(0o755)
@@ -189,10 +259,11 @@ def test_in_a_chosen_python_with_broken_torch_scribbles_work_and_segment_says_wh
         user.scribble(cases.scribbles())
         user.run("propagate")
         assert " mL" in user.reads("results")
-        assert "the network did not help" in user.reads("results")
+        assert "The network did not help" in user.reads("warnings")
         user.press("segment")
         user.wait()
-        assert "PyTorch" in user.reads("message")
+        assert "ONNX Runtime" in user.reads("message")
+        assert "pip" not in user.reads("message")
         scene.SetSaveToXMLString(True)
         scene.Commit()
         scene.SetSaveToXMLString(False)

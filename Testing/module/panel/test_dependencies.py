@@ -26,9 +26,9 @@ def test_only_missing_packages_are_asked_for_and_every_installed_one_is_pinned(d
         asked.append(([each.name for each in requirements], constraints.read_text().splitlines()))
 
     monkeypatch.setattr(slicer.packaging, "pip_ensure", record)
-    assert not dependencies.ensure(network=True)
-    lacking |= {"PyMaxflow", "torch"}
-    assert dependencies.ensure(network=False)
+    assert not dependencies.ensure(gpu=True)
+    lacking |= {"PyMaxflow", "torch", "onnx"}
+    assert dependencies.ensure(gpu=False)
     ((names, pins),) = asked
     assert names == ["PyMaxflow"]
     assert f"numpy=={importlib.metadata.version('numpy')}" in pins
@@ -55,10 +55,10 @@ def test_a_declined_or_failed_install_starts_nothing_and_says_what_to_do(
     assert words in user.reads("message")
 
 
-def test_torch_comes_through_the_pytorch_extension_and_only_for_the_network(user, volume, lacking, monkeypatch):
+def test_torch_comes_through_the_pytorch_extension_and_only_for_a_gpu(user, volume, lacking, monkeypatch):
     lacking.add("torch")
-    user.press("placenta")
-    assert user.reads("message") == ""
+    user.run("segment")
+    user.ui.deviceCombo.currentText = "cuda"
     user.press("segment")
     assert "PyTorch extension" in user.reads("message")
 

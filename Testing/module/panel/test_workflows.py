@@ -1,20 +1,25 @@
 """The main jobs, from pressing the buttons to reading the exported file."""
 
 import numpy as np
+import pydicom
 import pytest
 import slicer
 from scipy import ndimage
 
-from PlacentaSegLib.io import read_labels, read_scribbles
+from PlacentaSegLib import segment
+from PlacentaSegLib.io import read_image, read_labels, read_scribbles, write_image
+from PlacentaSegLib.io.tables import write_csv
+from PlacentaSegLib.measure import measure
+from PlacentaSegLib.pipeline.row import result_row
 from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.slicseg import ScribbleSession
 from PlacentaSegLib.unet.auto import segment_auto
 from PlacentaSegLib.volume import Volume
 from PlacentaSegModule import sample
-from PlacentaSegModule.scene import nodes
+from PlacentaSegModule.scene import nodes, segments
 from PlacentaSegModule.scene.case import Case
 from PlacentaSegModule.scene.result import Result
-from Testing import commands
+from Testing import commands, dicom_files
 from Testing.module import cases
 
 
@@ -63,7 +68,6 @@ def test_scribbles_preview_propagate_and_export(user, volume, tmp_path):
     assert f"{float(row['placenta_ml']):.0f} mL" in user.reads("results")
 
 
-@cases.needs_torch
 def test_two_clicks_segment_and_a_stroke_corrects(user, volume, tmp_path):
     first, last = uterus_slices()
     user.click_slice("firstBound", first)
@@ -150,7 +154,7 @@ def test_the_os_and_the_age_reach_the_table_and_the_report(user, volume, result,
     user.ui.weeksEdit.text = "27+3"
     user.ui.nameEdit.text = "<b>Zoë & co</b>"
     user.wait()
-    assert "Placental edge to internal os" in user.reads("results")
+    assert "Placental edge to internal os" in user.reads("details")
     (row,) = exported(user, tmp_path)
     nearest = np.linalg.norm(labels.to_world(np.argwhere(cases.voxels(result, volume))) - os, axis=1).min()
     assert float(row["os_distance_mm"]) == pytest.approx(nearest, abs=labels.spacing.max())
@@ -167,7 +171,7 @@ def test_the_os_and_the_age_reach_the_table_and_the_report(user, volume, result,
 def test_an_unreadable_age_is_a_warning_and_the_volume_stays(user, result):
     user.ui.weeksEdit.text = "<soon>"
     user.wait()
-    assert "&lt;soon&gt;" in user.reads("results")
+    assert "&lt;soon&gt;" in user.reads("details")
     assert " mL" in user.reads("results")
 
 
@@ -197,7 +201,81 @@ def test_a_file_that_is_no_cohort_table_is_left_alone(user, result, tmp_path):
     assert notes.read_text() == "my,notes\n"
 
 
-@cases.needs_torch
+@pytest.mark.parametrize("method", ["scribble", "auto"])
+def test_the_panel_gives_the_labels_and_the_row_of_the_library_and_the_command_line(user, tmp_path, method):
+    drawn = cases.scribbles() if method == "scribble" else None
+    inputs = [tmp_path / "image.nrrd", *([tmp_path / "scribbles.nrrd"] if drawn else [])]
+    for each, path in zip((cases.simulated().image, drawn), inputs, strict=False):
+        write_image(each, path)
+    commands.run_json(method, *inputs, "-o", tmp_path / "result.nrrd")
+    commands.run_json("measure", tmp_path / "result.nrrd", "--csv", tmp_path / "command.csv")
+    made = segment(read_image(inputs[0]), drawn)
+    write_csv([result_row("image", made, measure(made))], tmp_path / "library.csv")
+
+    user.choose(volume := slicer.modules.volumes.logic().AddArchetypeVolume(str(inputs[0]), "image", 0))
+    user.panel.logic.configure(guide="default")
+    if drawn:
+        user.scribble(drawn)
+    user.run("propagate" if drawn else "segment")
+    labels = cases.all_labels(Result.of(user.scan).node, volume)
+    assert np.array_equal(labels, made.labels.array)
+    assert np.array_equal(labels, read_labels(tmp_path / "result.nrrd").array)
+    (row,) = exported(user, tmp_path)
+    for table in ("library.csv", "command.csv"):
+        cases.assert_same_row(row, *cases.csv_rows(tmp_path / table))
+
+
+def test_segments_say_how_they_were_made_and_the_outline_is_saved_as_a_dicom_seg(user, tmp_path):
+    truth, image = cases.simulated().labels, cases.simulated().image
+    image = image.with_array(np.rint(image.array / image.array.max() * 4000).astype(np.uint16))
+    files = dicom_files.save(dicom_files.classic_slices(image), tmp_path / "series")
+    user.choose(volume := sample.addVolume(read_image(files[0]), "series"))
+    node = cases.give_result(volume, truth.resampled_to(user.scan.image))
+    user.save_as("save", tmp_path / "none.dcm")
+    assert "has none" in user.reads("message")
+    volume.AddDefaultStorageNode(str(files[0]))
+    for kind in ("AUTOMATIC", "SEMIAUTOMATIC"):
+        user.save_as("save", path := tmp_path / f"{kind}.dcm")
+        assert {each.SegmentAlgorithmType for each in pydicom.dcmread(path).SegmentSequence} == {kind}
+        assert np.array_equal(read_labels(path).resampled_to(user.scan.image).array, cases.all_labels(node, volume))
+        tags = segments.tags(node.GetSegmentation().GetSegment("placenta"))
+        assert (tags["DICOM.SegmentAlgorithmType"], tags["DICOM.SegmentAlgorithmName"]) == (kind, "PlacentaSeg")
+        cases.erase_slice(node, volume, cases.scribbled_slice() + (kind == "AUTOMATIC"))
+        user.wait()
+
+
+def test_t2_star_from_a_sequence_and_a_maps_mean_join_the_row_until_the_outline_changes(user, volume, tmp_path):
+    truth, times = cases.simulated().labels, (12, 45, 80, 120)
+    t2star, noise = np.where(truth.array == 1, 60, 200), np.random.default_rng(0).normal(0, 5, (4, 2, *truth.shape))
+    echoes = [
+        np.hypot(1000 * np.exp(-time / t2star) + real, other) for time, (real, other) in zip(times, noise, strict=True)
+    ]
+    node = cases.give_result(volume, truth)
+    user.spin()
+    user.ui.seriesSelector.setCurrentNode(sample.addVolume(truth.with_array(t2star / 40), "ADC"))
+    user.run("signal")
+    assert float(exported(user, tmp_path)[0]["map_mean"]) == pytest.approx(1.5)
+
+    proxy = cases.add_sequence(map(truth.with_array, echoes))[1]
+    user.spin()
+    user.ui.seriesSelector.setCurrentNode(proxy)
+    user.ui.echoesEdit.text = "12 45"
+    user.press("signal")
+    user.wait()
+    assert "2 echo times for 4 frames" in user.reads("message")
+    user.ui.echoesEdit.text = "12, 45, 80, 120"
+    user.run("signal")
+    mean = float(exported(user, tmp_path)[0]["t2star_mean_ms"])
+    assert mean == pytest.approx(60, rel=0.02)
+    assert f"{mean:.1f} ms" in user.reads("signal")
+    assert ("T2*, mean", f"{mean:.1f} ms") in [row[1:3] for row in cases.table_rows(Case.of(user.scan).tableNode)]
+    assert nodes.find(volume, "t2starMap")
+    cases.erase_slice(node, volume, cases.scribbled_slice())
+    assert "t2star_mean_ms" not in exported(user, tmp_path)[0]
+    assert (user.reads("signal"), nodes.find(volume, "t2starMap")) == ("", None)
+    user.ui.echoesEdit.text = ""
+
+
 @pytest.mark.parametrize("method", ["scribble", "auto"])
 def test_on_a_real_scan_the_panel_equals_the_command_line(user, real_data, tmp_path, method):
     folder, output = real_data / "ssfse-axial", tmp_path / "result.nii.gz"
