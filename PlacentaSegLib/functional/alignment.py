@@ -29,12 +29,17 @@ class Alignment:
         )
         normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
         self._sides = [np.rint(edge + depth * normals).astype(int) for depth in (0.6, -1.6)]
-        self._inside = _some(region.indices[region.pure]) - [side.start for side in box]
+        self._inside = _some(region.indices[region.deeper().pure]) - [side.start for side in box]
 
     def edge_strength(self, shift: Array | int = 0) -> float:
         """The mean step across the outline, with the outline moved by whole voxels."""
         within, beyond = (self._at(side + shift) for side in self._sides)
         return float(np.abs(within - beyond).sum()) / max(len(within), 1)
+
+    def clarity(self) -> float:
+        """The same relative to the variation within, for comparing frames: a spoiled one has edges everywhere."""
+        values = self._at(self._inside)
+        return self.edge_strength() / float(values.std() + 0.05 * np.abs(values).mean() or np.inf)
 
     def misplaced_mm(self) -> float:
         """The length of a shift that puts the outline around far more even tissue, or 0 if there is none."""

@@ -50,6 +50,8 @@ def analyse(
     if series.is_multi_echo:
         mapping = T2StarMapping(series, reference[0], region, np.where(scanned, magnitudes, np.nan))
         quantity, region, relaxometry, warnings = mapping.t2star_ms, mapping.region, mapping.summary, mapping.warnings
+    elif series.frame_count > 1:
+        region = region.deeper()  # interpolation reaches further
     if series.frame_count > 1:
         course, values = follow_placenta(series, region, reference, quantity, windows, progress)
         if (share := 1 - course.good.mean()) > _MANY_SPOILED:
@@ -63,9 +65,8 @@ def require_echo_times(series: ImageSeries) -> None:
     """Echoes that came without their times must not pass for a time series."""
     if series.echo_times_ms or series.frame_count < 2:
         return
-    levels = [
-        np.nanmean(series.volume(frame).array[::2, ::2]) for frame in range(min(series.frame_count, _MOST_ECHOES + 1))
-    ]
+    first = range(min(series.frame_count, _MOST_ECHOES + 1))
+    levels = [np.nanmean(series.volume(frame).array[::2, ::2]) for frame in first]
     steady_fall = (np.diff(levels[:3]) < -0.02 * levels[0]).all()
     # A long time series may start bright too, before its steady state, but it does not return there.
     if steady_fall and (series.frame_count <= _MOST_ECHOES or max(levels[2:]) > 0.98 * levels[0]):

@@ -12,6 +12,7 @@ _AROUND_MM = 9  # the placenta's edges count; the fetus beyond them moves by its
 _FARTHEST_MM = 30
 _LEVELS = ((6.0, 1200), (2.0, 4000))  # the blur in mm, and the number of points
 _STEPS, _SETTLED_MM = 10, 0.05
+_LEAST_CONTRAST = 0.2  # of the signal
 _STIFFNESS = 0.003  # against stretching and turning, relative to the evidence for a shift
 
 
@@ -71,10 +72,11 @@ class Tracker:
     def _fitted(self, image: Floats, level: _Level, matrix: Floats) -> tuple[Floats, float]:
         design, mismatch = np.hstack([level.motion, level.brightness]), 1.0
         weights = np.ones(len(design))
+        contrast = max(level.values.std(), _LEAST_CONTRAST * np.abs(level.values).mean(), 1e-30)
         for _ in range(_STEPS):
             places, inside = self.moved(level.points, Pose(matrix, 0))
             seen = ndimage.map_coordinates(image, (places - self._corner).T, order=1, mode="nearest")
-            if inside.mean() < 0.2 or not seen[inside].std():
+            if inside.mean() < 0.2 or not seen[inside].mean():
                 return matrix, 1.0
             seen = seen * (level.values[inside].mean() / seen[inside].mean()) - level.values
             weighted = design.T * (weights * inside)
@@ -86,7 +88,7 @@ class Tracker:
             left = seen - design @ solution
             weights = 1 / (1 + np.square(left / (3.5 * np.median(np.abs(left[inside])) + 1e-9)))  # Cauchy's
             step = solution[:12].reshape(4, 3)
-            matrix, mismatch = matrix - step, float(left[inside].std() / (level.values.std() + 1e-9))
+            matrix, mismatch = matrix - step, float(left[inside].std() / contrast)
             if np.abs(step).max() < _SETTLED_MM * (1 + level.blur.max()):
                 break
         return matrix, mismatch

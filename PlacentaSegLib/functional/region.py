@@ -35,6 +35,11 @@ class Region:
     def values(self, volume: Volume) -> Floats:
         return volume.array[tuple(self.indices.T)].astype(np.float32)
 
+    def deeper(self) -> "Region":
+        """With a voxel's more margin, also from the edge of the scan, unless that leaves too little."""
+        pure = ndimage.binary_erosion(self.painted(self.pure).array)[tuple(self.indices.T)]
+        return replace(self, pure=pure) if pure.sum() >= max(self.pure.sum() / 4, FEWEST_VOXELS) else self
+
     def without_leaks(self, foreign: Mask) -> "Region":
         """Patches of `foreign` voxels that reach the outline's edge are not placenta, nor their neighbours wholly."""
         box = bounding_box(self.outline.array, 1)

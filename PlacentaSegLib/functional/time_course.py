@@ -13,6 +13,7 @@ from ..progress import Progress
 from ..volume import Floats, Mask, Volume
 from .motion import STILL, Tracker
 from .region import Region
+from .statistics import has_value
 
 Frames = tuple[int, int]
 """The first and the last, counted from 0."""
@@ -102,7 +103,7 @@ def follow_placenta(
         pose = found if found.mismatch < _LOST else pose
         places, inside = tracker.moved(region.indices, found)
         magnitudes = np.full((len(echoes), len(places)), np.nan, np.float32)
-        magnitudes[:, inside] = [_nearest(volume, places[inside]) for volume in echoes]
+        magnitudes[:, inside] = [_sampled(volume, places[inside], len(echoes) == 1) for volume in echoes]
         values[frame] = quantity(magnitudes)
         motion[frame], mismatch[frame], in_view[frame] = found.shift_mm, found.mismatch, inside[region.pure].mean()
 
@@ -123,9 +124,18 @@ def follow_placenta(
     return course, _voxel_means(values, good)
 
 
-def _nearest(volume: Volume, places: Floats) -> Floats:
-    """Interpolation would change the noise, which the T2* fit allows for."""
-    return volume.array[tuple(np.rint(places).astype(int).T)].astype(np.float32)
+def _sampled(volume: Volume, places: Floats, cubic: bool) -> Floats:
+    """Echoes take the nearest voxel, since interpolation would change the noise that their fit allows for."""
+    if not cubic or not len(places):
+        return volume.array[tuple(np.rint(places).astype(int).T)].astype(np.float32)
+    low = np.maximum(places.min(axis=0) - 3, 0).astype(int)
+    crop = volume.array[tuple(map(slice, low, places.max(axis=0).astype(int) + 5))].astype(np.float32)
+    missing, at = ~has_value(crop), (places - low).T  # padding, as motion correction leaves it, must not be mixed in
+    crop[missing] = 0
+    values = ndimage.map_coordinates(crop, at, order=3, mode="mirror")
+    if missing.any():
+        values[ndimage.map_coordinates(missing, at, np.float32, order=1, mode="nearest") > 0.01] = np.nan
+    return values
 
 
 def _voxel_means(values: Floats, frames: Mask) -> Floats:

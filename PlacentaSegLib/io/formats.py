@@ -19,6 +19,7 @@ _HEADERS = (".nhdr", ".mhd")  # not written: a header and its data cannot be rep
 READ = (SEG_NRRD, *WRITTEN, *_HEADERS)
 
 MAX_VOXELS = 2**28  # 1024 × 1024 × 256
+MAX_SERIES_VOXELS = 2**30  # of echoes or time points in a file that has to be read whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +68,10 @@ def swap_lps_ras(affine: Floats) -> Floats:
     return np.diag([-1.0, -1.0, 1.0, 1.0]) @ affine
 
 
-def check_size(shape: Sequence[int], path: Path) -> None:
-    if math.prod(int(size) for size in shape) > MAX_VOXELS:
+def check_size(shape: Sequence[int], path: Path, limit: int = MAX_VOXELS) -> None:
+    if math.prod(int(size) for size in shape) > limit:
         raise InputError(
-            f"{path} claims {' x '.join(map(str, shape))} voxels, over the limit of {MAX_VOXELS:,}. "
+            f"{path} claims {' x '.join(map(str, shape))} voxels, over the limit of {limit:,}. "
             "If its header is not damaged, crop it to the uterus or save one stack of it."
         )
 

@@ -6,6 +6,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import SimpleITK as sitk
 from ..errors import InputError
 from ..volume import Array, Volume
 from .checksum import check_compressed, text_header
-from .formats import Stored, check_size, explained_damage, swap_lps_ras, with_detached_data
+from .formats import MAX_VOXELS, Stored, check_size, explained_damage, swap_lps_ras, with_detached_data
 
 _NRRD, _META = ("NrrdImageIO", "an NRRD file"), ("MetaImageIO", "a MetaImage file")
 _READERS = {".nrrd": _NRRD, ".nhdr": _NRRD, ".mha": _META, ".mhd": _META}
@@ -23,13 +24,19 @@ _DICOM = ("GDCMImageIO", "a DICOM image")
 
 
 def read(path: Path) -> Stored:
+    stored, _image = viewed(path)
+    return replace(stored, array=stored.array.copy("K"))
+
+
+def viewed(path: Path, limit: int = MAX_VOXELS) -> tuple[Stored, sitk.Image]:
+    """Without a copy of the voxels, which last only as long as the image does."""
     reader = sitk.ImageFileReader()
     image_io, kind = _READERS.get(path.suffix.lower(), _DICOM)
     reader.SetImageIO(image_io)
     with explained_damage(path, kind), _plainly_named(path) as name:
         reader.SetFileName(str(name))
         reader.ReadImageInformation()
-        check_size((*reader.GetSize(), reader.GetNumberOfComponents()), path)
+        check_size((*reader.GetSize(), reader.GetNumberOfComponents()), path, limit)
         image = reader.Execute()
         if path.suffix.lower() in _READERS:
             check_compressed(name, sitk.GetArrayViewFromImage(image).nbytes)
@@ -42,12 +49,12 @@ def read(path: Path) -> Stored:
         if path.suffix.lower() in _READERS:
             affine[:3] *= _mm_per_unit(path)
         columns, rows, slices = (*image.GetSize(), 1)[:3]
-        array = sitk.GetArrayFromImage(image).reshape(-1, slices, rows, columns, reader.GetNumberOfComponents())
+        array = sitk.GetArrayViewFromImage(image).reshape(-1, slices, rows, columns, reader.GetNumberOfComponents())
         return Stored(
             array.transpose(3, 2, 1, 0, 4).reshape(columns, rows, slices, -1),
             swap_lps_ras(affine),
             {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()},
-        )
+        ), image
 
 
 def write(volume: Volume, path: Path, fields: Mapping[str, str], layers: Array | None = None) -> None:

@@ -1,39 +1,35 @@
 """NIfTI through nibabel, which keeps a sheared affine and notices a file that is cut short."""
 
 import gzip
+import io
+import math
+import weakref
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import nibabel as nib
 import numpy as np
 
 from ..errors import InputError
-from ..volume import Floats, Volume
+from ..volume import Array, Floats, Volume
 from .formats import Stored, check_size, explained_damage, swap_lps_ras
 
 _COMMENT = 6  # the code of a header extension that holds plain text
 _SCANNER = 1  # the code of a form in the scanner's own frame
 _MOST_PADDING = 2**16
+_KIND = "a NIfTI file"
+_SECONDS_PER_UNIT = {8: 1.0, 16: 0.001}  # the header's codes for seconds and milliseconds
 _SEPARATOR = ":="
 _MM_PER_UNIT = {1: 1000.0, 3: 0.001}  # the header's codes for metres and micrometres
 
 
 def read(path: Path) -> Stored:
-    with explained_damage(path, "a NIfTI file"), path.open("rb") as file:
-        # Browsers unpack a download and keep its name.
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        start = stream.read(nib.Nifti2Header.sizeof_hdr)
-        kind = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(start) else nib.Nifti1Image
-        stored_header = kind.header_class(start[: kind.header_class.sizeof_hdr], check=False)
-        check_size(stored_header.get_data_shape(), path)
-        stream.seek(0)
-        image = kind.from_file_map(kind.make_file_map({"image": stream}), mmap=False)
-        if not image.header["sform_code"] and not stored_header["pixdim"][1:4].all():  # nibabel would make it 1 mm
-            raise InputError(f"{path} has a voxel size of zero. Convert it again from DICOM, or set its pixdim.")
+    with explained_damage(path, _KIND), path.open("rb") as file:
+        image, stream = _opened(file, path)
+        check_size(image.shape, path)
         array = np.asanyarray(image.dataobj)
-        # gzip compares its checksum only on reaching the end.
-        if len(stream.read(_MOST_PADDING)) == _MOST_PADDING:
-            raise ValueError("There are more voxels than the header says")
+        _check_end(stream)
         if array.dtype.names:  # RGB
             array = np.stack([array[name] for name in array.dtype.names], axis=-1)
         comments = (
@@ -46,6 +42,52 @@ def read(path: Path) -> Stored:
             _affine(image.header, path),
             dict(comment.partition(_SEPARATOR)[::2] for comment in comments),
         )
+
+
+class Frames:
+    """A file's 3D volumes, one at a time. Read in their order, a compressed file is unpacked only once."""
+
+    def __init__(self, path: Path) -> None:
+        with explained_damage(path, _KIND), path.open("rb") as file:
+            image = _opened(file, path)[0]
+            self._path, self._shape, self.affine = path, (*image.shape, 1, 1)[:3], _affine(image.header, path)
+            self.count = math.prod(image.shape[3:])
+            unit = _SECONDS_PER_UNIT.get(int(image.header["xyzt_units"]) & 0b111000, 0)
+            self.seconds = unit * float(image.header["pixdim"][4]) or None
+        check_size(self._shape, path)
+        self._close: weakref.finalize | None = None
+
+    def read(self, index: int) -> Array:
+        with explained_damage(self._path, _KIND):
+            if not (self._close and self._close.alive):
+                file = self._path.open("rb")
+                self._close = weakref.finalize(self, file.close)
+                self._image, self._stream = _opened(file, self._path)
+            array = self._image.dataobj.reshape((*self._shape, self.count))[..., index]
+            if index == self.count - 1:
+                _check_end(self._stream)
+                self._close()
+            return array
+
+
+def _opened(file: io.BufferedReader, path: Path) -> tuple[Any, io.BufferedIOBase]:
+    """nibabel's image, which has not read its voxels yet, and the stream that it will take them from."""
+    # Browsers unpack a download and keep its name.
+    stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+    start = stream.read(nib.Nifti2Header.sizeof_hdr)
+    kind = nib.Nifti2Image if nib.Nifti2Header.may_contain_header(start) else nib.Nifti1Image
+    stored_header = kind.header_class(start[: kind.header_class.sizeof_hdr], check=False)
+    stream.seek(0)
+    image = kind.from_file_map(kind.make_file_map({"image": stream}), mmap=False)
+    if not image.header["sform_code"] and not stored_header["pixdim"][1:4].all():  # nibabel would make it 1 mm
+        raise InputError(f"{path} has a voxel size of zero. Convert it again from DICOM, or set its pixdim.")
+    return image, stream
+
+
+def _check_end(stream: io.BufferedIOBase) -> None:
+    """gzip compares its checksum only on reaching the end."""
+    if len(stream.read(_MOST_PADDING)) == _MOST_PADDING:
+        raise ValueError("There are more voxels than the header says")
 
 
 def write(volume: Volume, path: Path, fields: Mapping[str, str]) -> None:

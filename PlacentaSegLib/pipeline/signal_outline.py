@@ -25,7 +25,7 @@ _USUAL_ECHO_MS = 45  # of the gradient-echo images that the network knows
 _T2_LIKE_ECHO_MS = 90
 _ECHOES_TRIED = 3
 _FRAMES_TRIED = 12
-_CLEARLY_SHARPER = 1.03
+_CLEARLY_SHARPER, _FAR_CLEARER = 1.03, 1.1
 _SURE_MATCH = 0.4  # the correlation of the two images' detail
 
 
@@ -83,22 +83,35 @@ def carried_outline(series: ImageSeries, frame: int | None, segmentation: Segmen
         raise InputError("The segmentation and the series name different patients. Give those of one examination.")
     region = carry(labels, series.grid, Warp())
     if frame is None:
-        strengths = np.array([Alignment(each, region).edge_strength() for each in _first_frames(series, echo)])
-        frame = int(strengths.argmax()) if strengths.max() > _CLEARLY_SHARPER * strengths[0] else 0
+        frame, echo = _drawn_on(series, segmentation) or (_clearest_frame(series, region, echo), echo)
     placed = Placed(segmentation, region, "same_grid" if labels.same_grid(series.grid) else "headers", (frame, echo))
     if image is not None:
         placed = _registered(placed, image, series)
     elif placed.how == "headers":
         message = "Only the headers place the outline, and the mother may have moved. Check it, or give its image."
         placed = replace(placed, warnings=(Notice("unregistered", message),))
-    drawn_here = placed.how == "same_grid" and segmentation.provenance.get("scan") in (None, series.grid.checksum)
-    if not drawn_here and (mm := Alignment(series.volume(frame, echo), placed.region).misplaced_mm()):
+    if placed.how != "same_grid" and (mm := Alignment(series.volume(frame, echo), placed.region).misplaced_mm()):
         remedy = "Outline the series itself" if image else "Give the image that it was made on, to register it by"
         raise RefusalError(
             f"No trustworthy signal: the outline lies about {mm:.0f} mm off the placenta in this series, as when the "
             f"mother has moved. {remedy}."
         )
     return placed
+
+
+def _drawn_on(series: ImageSeries, segmentation: Segmentation) -> tuple[int, int] | None:
+    """The frame and echo, if the segmentation's record names one of the first."""
+    scan = segmentation.provenance.get("scan")
+    for frame in range(min(series.frame_count, _FRAMES_TRIED)) if scan else ():
+        if scan in (checksums := [volume.checksum for volume in series.echoes(frame)]):
+            return frame, checksums.index(scan)
+    return None
+
+
+def _clearest_frame(series: ImageSeries, region: Region, echo: int) -> int:
+    """People mostly draw on the first, so another must fit far better."""
+    clarities = np.array([Alignment(each, region).clarity() for each in _first_frames(series, echo)])
+    return int(clarities.argmax()) if clarities.max() > _FAR_CLEARER * clarities[0] else 0
 
 
 def _registered(by_headers: Placed, image: Volume, series: ImageSeries) -> Placed:

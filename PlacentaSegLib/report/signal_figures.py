@@ -23,7 +23,8 @@ _BLUE = "#0072b2"
 def map_picture(result: SignalResult) -> bytes:
     """A PNG of slices through the map, above its histogram and any decay curve."""
     figure = Figure(figsize=(_WIDTH_INCHES, 4.9), layout="constrained")
-    above, below = figure.subfigures(2, 1, height_ratios=(1.15, 1))
+    rows = figure.add_gridspec(2, 1, height_ratios=(1.15, 1))
+    above, below = figure.add_subfigure(rows[0]), figure.add_subfigure(rows[1])
     low, high = np.percentile(result.values, (1, 99))
     _draw_slices(above, result, low, high)
     axes = below.subplots(1, 2 if result.relaxometry else 1, squeeze=False)[0]
@@ -45,11 +46,11 @@ def time_course_picture(result: SignalResult, course: TimeCourse) -> bytes:
     if not good.all():  # at the plot's edge, where their values would flatten the rest
         shown = np.nan_to_num(change[~good]).clip(*signal.get_ylim())
         signal.plot(frames[~good], shown, "x", color="#b3261e", label="spoiled")
-    signal.set(ylabel=f"Mean {_named(result)}, change (%)".replace(" (ms)", ""))
+    signal.set(ylabel=f"{result.title}, change (%)")
     figure.legend(loc="outside upper right", ncols=3, frameon=False)
     motion.plot(frames, course.motion_mm, color="0.35", linewidth=1)
     pace = f" ({course.frame_seconds:g} s each)" if course.frame_seconds else ""
-    motion.set(xlabel=f"Frame{pace}", ylabel="Motion (mm)", ylim=(0, None))
+    motion.set(xlabel=f"Frame{pace}", ylabel="Motion (mm)", ylim=(0, max(1, 1.1 * course.motion_mm.max())))
     motion.locator_params(axis="x", integer=True)
     return _png(figure)
 

@@ -8,7 +8,7 @@ from numpy.random import Generator
 from scipy import ndimage
 
 from ..segmentation import PLACENTA
-from ..volume import Floats, Volume
+from ..volume import Floats, Mask, Volume
 from .fields import Waves, unit
 from .scanner import Protocol, take_sections
 from .sections import SHADE_STEP, TEXTURE_STEP
@@ -75,7 +75,7 @@ class GradientEchoScan:
         field = unit(self._rng.normal(size=3))[:, None] + 0.15 * Waves(self._rng, 300, 3)(points.reshape(3, -1))
         return (field / self.labels.spacing[:, None]).reshape(points.shape)
 
-    def _clean(self, time_ms: float, samples: Floats | float = 1) -> Floats:
+    def _clean(self, time_ms: float, samples: Mask | float = 1) -> Floats:
         signal = (_SCALE * samples * self._density * np.exp(-time_ms / self._t2star)).mean(axis=0, dtype=np.float32)
         return ndimage.gaussian_filter(signal.T, _BLUR_VOXELS)
 

@@ -32,9 +32,23 @@ def pregnancy(number, t2star_ms, **protocol):
     return subject, GradientEchoScan(subject, settings, t2star_ms)
 
 
-def summary(name, errors, refused=0):
-    cells = (f"{np.median(errors):+.1f}", f"{max(errors, key=abs):+.1f}") if errors else ("", "")
-    row(name, len(errors), refused, *cells)
+def attempt(*arguments, **options):
+    try:
+        return measure_signal(*arguments, **options)
+    except RefusalError:
+        return None
+
+
+def summary(errors_by_outline):
+    """The errors are by T2* and echo times, and None for a refusal."""
+    table_head("Outline", "Series", "Refused", "Median error, %", "Within 3 %", "Within 5 %", "The two worst")
+    for name, errors in errors_by_outline.items():
+        given = [(error, *case) for case, error in errors.items() if error is not None]
+        given.sort(key=lambda each: -abs(each[0]))
+        own = np.array([each[0] for each in given])
+        worst = "; ".join(f"{error:+.1f} % at {known} ms, last echo {times[-1]}" for error, known, times in given[:2])
+        within = ((np.abs(own) < limit).sum() for limit in (3, 5))
+        row(name, len(errors), len(errors) - len(own), f"{np.median(own):+.1f}", *within, worst)
 
 
 def t2star():
@@ -53,28 +67,20 @@ def t2star():
         for times in ECHO_TIMES_MS:
             echoes = made.echoes(times, SNR)
             for name, (labels, image) in outlines.items():
-                found = measure_signal(echoes, Segmentation(labels, 2), image=image, echo_times_ms=times)
-                errors.setdefault(name, []).append(100 * (found.statistics.mean / known - 1))
-                if labels is made.labels:
-                    whole = found.map.array[found.map.array > 0].mean()
-                    errors.setdefault("On the grid, with the edge voxels", []).append(100 * (whole / known - 1))
-    table_head("Outline", "Series", "Refused", "Median error, %", "Worst, %")
-    for name, own in errors.items():
-        summary(name, own)
+                found = attempt(echoes, Segmentation(labels, 2), image=image, same_scan=True, echo_times_ms=times)
+                errors.setdefault(name, {})[known, times] = found and 100 * (found.statistics.mean / known - 1)
+    summary(errors)
 
 
 def network():
     """The network's own outline."""
-    errors, refused = [], 0
-    for number in range(2 * len(T2STARS_MS)):
-        known, times = T2STARS_MS[number // 2], ECHO_TIMES_MS[number % 3]
-        try:
-            found = measure_signal(pregnancy(number, known)[1].echoes(times, SNR), echo_times_ms=times)
-            errors.append(100 * (found.statistics.mean / known - 1))
-        except RefusalError:
-            refused += 1
-    table_head("Outline", "Series", "Refused", "Median error, %", "Worst, %")
-    summary("The network's", errors, refused)
+    errors = {}
+    for number, known in enumerate(T2STARS_MS):
+        made = pregnancy(number, known)[1]
+        for times in ECHO_TIMES_MS:
+            found = attempt(made.echoes(times, SNR), echo_times_ms=times)
+            errors[known, times] = found and 100 * (found.statistics.mean / known - 1)
+    summary({"The network's": errors})
 
 
 def fit(voxels=20_000, compared=1000):

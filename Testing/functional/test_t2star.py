@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import special
+from scipy.ndimage import binary_dilation
 from scipy.optimize import curve_fit
 
 from PlacentaSegLib import InputError, RefusalError, Segmentation, Volume, measure_signal
@@ -79,8 +80,6 @@ def test_a_finer_outline_is_carried_by_headers_or_registration_and_refused_if_it
 
 
 def test_fluid_that_the_outline_reaches_into_stays_out():
-    from scipy.ndimage import binary_dilation
-
     labels = gradient_echo_scan().labels
     wide = binary_dilation(labels.array == 1, iterations=2, mask=labels.array > 0)
     found = measured(echoes(), labels=labels.with_array(wide.astype(np.uint8)))

@@ -2,6 +2,7 @@ from functools import cache
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 from PlacentaSegLib import InputError, Segmentation, measure_signal
 from Testing.echoes import TIMES_MS, echoes, gradient_echo_scan
@@ -23,6 +24,12 @@ def test_a_step_is_recovered_under_motion():
     assert course.response_percent == pytest.approx(10, abs=0.5)
     assert course.change_percent == pytest.approx(100 * (GAINS - 1), abs=1)
     assert course.good.all() and course.motion_mm.max() == pytest.approx(5, abs=1)
+
+
+def test_lasting_motion_beside_bright_fluid_is_no_response():
+    dark = gradient_echo_scan(20).echoes([45], 40)[0]
+    moved = dark.with_array(ndimage.shift(dark.array, (1.5, 0.5, 0.5), order=1))
+    assert course_of([dark] * 3 + [moved] * 3).change_percent == pytest.approx(0, abs=0.5)
 
 
 def test_spoiled_frames_are_marked_and_left_out():

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 
@@ -104,6 +105,12 @@ def test_dicom_with_a_series_for_each_echo(tmp_path):
     assert_holds(read_image_series(tmp_path), ECHOES)
 
 
+def test_one_dicom_slice_is_as_deep_as_it_is_thick(tmp_path):
+    save(echo_slices([each.cropped(np.s_[:, :, :1]) for each in ECHOES]), tmp_path)
+    series = read_image_series(tmp_path)
+    assert (series.echoes_ms, series.grid.shape, series.grid.spacing[2]) == (TIMES_MS, (12, 10, 1), pytest.approx(3))
+
+
 def test_enhanced_dicom(tmp_path):
     (path,) = save(enhanced_file(dict(zip(TIMES_MS, ECHOES, strict=True))), tmp_path)
     assert_holds(read_image_series(path), ECHOES)
@@ -127,8 +134,6 @@ def test_dicom_that_is_no_whole_train_of_gradient_echoes(tmp_path, attributes, d
 @pytest.mark.filterwarnings("ignore:The DICOM readers are highly experimental")
 def test_a_mosaic_is_unpacked_in_place(tmp_path):
     """nibabel ships a Siemens mosaic's header. Each tile is given its number, and its first pixel a mark."""
-    import pydicom
-
     dataset = pydicom.dcmread(Path(nib.__file__).parent / "tests" / "data" / "0.dcm")
     dataset.ImageType, dataset.Rows, dataset.Columns = ["ORIGINAL", "PRIMARY", "M", "MOSAIC"], 7 * 4, 7 * 6
     tiles = np.kron(np.arange(49).reshape(7, 7), np.ones((4, 6), int)) + np.tile(100 * np.arange(6), (28, 7))

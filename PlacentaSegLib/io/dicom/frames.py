@@ -14,7 +14,7 @@ from pydicom.uid import ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from ...errors import InputError
 from ...volume import Floats
-from ..formats import check_size, explained_damage
+from ..formats import MAX_SERIES_VOXELS, check_size, explained_damage
 
 _FIRST_TAGS = {bytes([group, 0, element, 0]) for group in (2, 8) for element in (0x0, 0x1, 0x5, 0x8, 0x12, 0x16)}
 
@@ -93,7 +93,7 @@ def frames_of(path: Path, header: pydicom.Dataset) -> list[Frame]:
 def placed_frames(path: Path, header: pydicom.Dataset, *, required: bool) -> list[Frame]:
     """Empty if they do not say where they are, unless that is `required`."""
     count = int(header.get("NumberOfFrames") or 1)
-    check_size((header.Columns, header.Rows, count), path)
+    check_size((header.Columns, header.Rows, count), path, MAX_SERIES_VOXELS)
     if count > 1 and "PerFrameFunctionalGroupsSequence" not in header:
         return []
     frames = []

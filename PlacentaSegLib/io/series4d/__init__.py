@@ -1,5 +1,6 @@
 """Reading echoes and time series: 4D files, a file for each echo, and DICOM."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -19,7 +20,7 @@ def read_image_series(
 
     One echo's file brings the others beside it, as one DICOM file brings its series.
     """
-    given = [existing(path) for path in (paths if isinstance(paths, list | tuple) else [paths])]  # type: ignore[list-item]
+    given = [existing(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if not any(map(is_dicom, given)):
         files = given if len(given) > 1 else with_other_echoes(given[0], echo_times_ms)
         found = [joined_files(files, given[0].parent)]

@@ -3,7 +3,7 @@
 import warnings
 from collections import defaultdict
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from ...image_series import LazyVolumes
 from ...volume import Volume
 from ..dicom.frames import Frame, identity_of, parsing, read_dataset
 from ..dicom.series import SAME_PLACE_MM, DicomSeries, all_series, heights
-from ..dicom.stacking import read_series
+from ..dicom.stacking import decoded, series_affine, stacked
 from ..formats import swap_lps_ras
 from .candidates import DIFFUSION, NOT_MAGNITUDE, SPIN_ECHO, Candidate, is_magnitude, is_spin_echo
 
@@ -75,9 +75,13 @@ def _candidate(stacks: list[DicomSeries], label: str, path: Path) -> Candidate:
     elif any(len(set(map(_moment, place))) < len(place) for own in places.values() for place in own):
         problem = "has repeated slice positions, and nothing gives their order in time. Export it again."
 
+    decode = lru_cache(1)(decoded)
+
     def read(index: int) -> Volume:
         stack = replace(stacks[0], label=label, frames=volumes[index][1])
-        return _mosaic(stack.frames[0]) if "MOSAIC" in _image_type(first) else read_series(stack)
+        if "MOSAIC" in _image_type(first):
+            return _mosaic(stack.frames[0])
+        return stacked(stack, series_affine(stack, one_slice=True), decode)
 
     return Candidate(
         label,

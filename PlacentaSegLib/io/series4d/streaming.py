@@ -8,8 +8,6 @@ from ...errors import InputError
 from ...volume import Array, Volume
 from .. import formats
 
-_SECONDS_PER_UNIT = {"sec": 1.0, "msec": 1e-3}
-
 
 @dataclass(frozen=True, eq=False)
 class Frames:
@@ -24,33 +22,23 @@ def open_frames(path: Path) -> Frames:
 
 
 def _nifti_frames(path: Path) -> Frames:
-    """The file stays open, so that reading its volumes in order unpacks it once."""
-    import nibabel as nib
-
     from .. import nifti
 
-    with formats.explained_damage(path, "a NIfTI file"):
-        image = nib.load(path, mmap=False, keep_file_open=True)
-        shape = (*image.shape, 1, 1)[:3]
-        formats.check_size(shape, path)
-        data, affine = image.dataobj.reshape((*shape, -1)), nifti._affine(image.header, path)
-        unit = _SECONDS_PER_UNIT.get(image.header.get_xyzt_units()[1], 0)
-
-    def read(index: int) -> Volume:
-        with formats.explained_damage(path, "a NIfTI file"):
-            return _volume(data[..., index], affine, path)
-
-    return Frames(data.shape[3], read, unit * float(image.header["pixdim"][4]) or None)
+    file = nifti.Frames(path)
+    return Frames(file.count, lambda index: _volume(file.read(index), file.affine, path), file.seconds)
 
 
 def _itk_frames(path: Path) -> Frames:
+    """These formats may interleave their frames, so they are kept whole, once, in their own data type."""
     from .. import itk
 
-    stored = itk.read(path)
-    diffusion = any(key.startswith("DWMRI") for key in stored.fields)
-    return Frames(
-        stored.array.shape[3], lambda index: _volume(stored.array[..., index], stored.affine, path), None, diffusion
-    )
+    held = itk.viewed(path, formats.MAX_SERIES_VOXELS)
+    stored = held[0]
+
+    def read(index: int) -> Volume:
+        return _volume(held[0].array[..., index].copy("K"), stored.affine, path)
+
+    return Frames(stored.array.shape[3], read, diffusion=any(key.startswith("DWMRI") for key in stored.fields))
 
 
 def _volume(array: Array, affine: Array, path: Path) -> Volume:
