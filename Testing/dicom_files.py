@@ -95,3 +95,12 @@ def _dataset(volume, kind, series_uid, number):
     dataset.SamplesPerPixel, dataset.PhotometricInterpretation, dataset.PixelRepresentation = 1, "MONOCHROME2", 0
     dataset.BitsAllocated, dataset.BitsStored, dataset.HighBit = 16, 16, 15
     return dataset
+
+
+def localiser(slices=3):
+    """One series with a few thick slices in each of three planes."""
+    uid, datasets = generate_uid(), []
+    for seed, axes in enumerate(((0, 1, 2), (0, 2, 1), (1, 2, 0))):
+        volume = Volume(noise_volume((16, 16, slices), seed).array, np.eye(4)[:, [*axes, 3]] * (2, 2, 8, 1))
+        datasets += classic_slices(volume, 1, SeriesInstanceUID=uid, SeriesDescription="localizer")
+    return datasets

@@ -40,6 +40,7 @@ def run(args: argparse.Namespace) -> None:
     from ..io.tables import write_csv
     from ..measure import measure
     from ..measure.metrics import agreement
+    from ..pipeline.row import result_row
     from ..pipeline.session import segment
     from ..progress import part
     from ..report import montage, write_picture, write_report
@@ -62,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
         write_image(image, folder / "demo-image.nii.gz")
         write_image(scan.labels, folder / "demo-truth.nii.gz")
         write_scribbles(scribbles, folder / "demo-scribbles.seg.nrrd")
-        rows = []
+        rows, intervals = [], {}
         for command, segmentation in results.items():
             name = f"demo-{command}-result"
             measurements, against_truth = (
@@ -75,7 +76,8 @@ def run(args: argparse.Namespace) -> None:
                 image, segmentation, folder / f"{name}.html", measurements=measurements, name="simulated pregnancy"
             )
             truth = {"true_placenta_ml": round(against_truth.reference_ml, 3), "dice": round(against_truth.dice, 3)}
-            rows.append({"case": name, **measurements.row(), **truth})
+            rows.append(result_row(name, segmentation, measurements, folder / f"{name}.seg.nrrd") | truth)
+            intervals[command] = {line.key: line.value for line in measurements.lines()}.get("placenta_interval_ml", "")
             warnings += [Notice(notice.code, f"{command}: {notice.message}") for notice in measurements.warnings]
         write_csv(rows, folder / "demo.csv")
 
@@ -84,12 +86,18 @@ def run(args: argparse.Namespace) -> None:
         for (command, result), row in zip(results.items(), rows, strict=True)
     }
     table = [
-        [command, f"{own['placenta_ml']:.0f} mL", f"{own['true_placenta_ml']:.0f} mL", f"{own['dice']:.3f}"]
+        [
+            command,
+            f"{own['placenta_ml']:.0f} mL",
+            intervals[command],
+            f"{own['true_placenta_ml']:.0f} mL",
+            f"{own['dice']:.3f}",
+        ]
         for command, own in figures.items()
     ]
     text = (
         f"A simulated pregnancy of {_WEEKS} weeks. Real scans are harder.\n\n"
-        f"{common.aligned([['Method', 'Placenta', 'True volume', 'Dice'], *table])}\n\n"
+        f"{common.aligned([['Method', 'Placenta', '90 % interval', 'True volume', 'Dice'], *table])}\n\n"
         f"Wrote the scan, scribbles, results, pictures and demo.csv to {folder}\n"
         f"Open {folder / 'demo-scribble-result.html'}"
     )

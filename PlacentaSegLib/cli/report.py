@@ -10,7 +10,7 @@ def add_parser(subparsers: common.Subparsers) -> None:
     parser = common.add_command(
         subparsers,
         "report",
-        "write a one-page HTML report with pictures, measurements and warnings",
+        "write one HTML file with every slice, the measurements and the methods",
         "scan.nii.gz placenta.seg.nrrd -o report.html --weeks 28+3",
     )
     parser.add_argument("image", type=Path, metavar="IMAGE", help=common.IMAGE_HELP)
@@ -39,6 +39,6 @@ def run(args: argparse.Namespace) -> None:
     # An exam's outline covers more than any one of its stacks.
     measurements = measure(given if "scans" in given.provenance else segmentation, os=args.os, weeks=weeks)
     name = stem(args.segmentation) if args.name is None else args.name
-    write_report(image, segmentation, args.output, measurements=measurements, name=name)
+    write_report(image, segmentation, args.output, measurements=measurements, name=name, os=args.os)
     values = measurements.to_json() | {"output": str(args.output)}
     common.show(args, values, f"{common.describe(measurements)}\nWrote {args.output}")

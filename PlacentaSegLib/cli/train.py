@@ -24,7 +24,8 @@ def add_parser(subparsers: common.Subparsers) -> None:
     parser.add_argument(
         "dataset",
         metavar="DATASET",
-        help=f"a folder in nnU-Net's layout, a folder of images each with a .seg.nrrd, or the word {SIMULATED}",
+        help="a batch's output folder, a folder in nnU-Net's layout, a folder of images each with a .seg.nrrd, "
+        f"or the word {SIMULATED}",
     )
     common.add_output(parser, "the model file to write", "MODEL")
     start = parser.add_mutually_exclusive_group()
@@ -64,6 +65,7 @@ def run(args: argparse.Namespace) -> None:
     given = {name: value for name in _RECIPE_OPTIONS if (value := getattr(args, name)) is not None}
     recipe, mapping = replace(recipe, **given), _mapping(args)
     require_torch("Training")
+    from ..cohort.training import is_batch, training_cases
     from ..pipeline.options import Options
     from ..pipeline.scoring import score
     from ..unet.model_file import SHIPPED
@@ -75,7 +77,10 @@ def run(args: argparse.Namespace) -> None:
     from ..unet.training.simulated import SimulatedSource
     from ..unet.training.source import MixedSource, Source
 
-    cases = [] if args.dataset == SIMULATED else find_cases(Path(args.dataset), args.labels)
+    if is_batch(results := args.labels or Path(args.dataset)):
+        cases = training_cases(results)
+    else:
+        cases = [] if args.dataset == SIMULATED else find_cases(Path(args.dataset), args.labels)
     check_writable(args.output, [args.start, SHIPPED, *(path for case in cases for path in (case.image, case.labels))])
     start = untrained(config, recipe.seed) if args.scratch or args.preset else load_model(args.start or SHIPPED)
     start, recipe = as_begun(start, recipe, args.output)
@@ -100,10 +105,12 @@ def run(args: argparse.Namespace) -> None:
         "curve": str(outcome.curve),
         "best": best,
         "resumed_from_step": outcome.resumed_from,
+        "training_cases": [case.name for case in training],
         "validation_cases": held_out,
         **scores,
     }
     lines = [
+        *([f"Learnt from {len(training)} labelled stack{'s' * (len(training) > 1)}."] if training else []),
         f"Validated on {', '.join(held_out) or 'simulated stacks'}.",
         f"{kept}: Dice {best['placenta']:.3f} for the placenta and {best['cavity']:.3f} for the cavity.",
         *([_comparison(scores, args.start)] if scores else []),

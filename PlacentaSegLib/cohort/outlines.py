@@ -12,6 +12,7 @@ from ..belonging import on_image
 from ..errors import InputError
 from ..io import read_segmentation
 from ..io.exams import Source, read_stack_image
+from ..io.recognition import SegmentNames
 from ..io.record import as_edited, outline_checksum
 from ..segmentation import PLACENTA, Segmentation
 from ..volume import Volume
@@ -46,12 +47,14 @@ class Outline:
         return as_edited(self.stored) if self.corrected else self.stored
 
 
-def read_outline(file: Path, origin: Mapping[str, Any] | None = None) -> Outline | None:
+def read_outline(
+    file: Path, origin: Mapping[str, Any] | None = None, names: SegmentNames | None = None
+) -> Outline | None:
     """`origin` stands in for what the record lacks."""
     if not file.exists():
         return None
     try:
-        stored = read_segmentation(file)
+        stored = read_segmentation(file, names)
     except InputError as error:
         raise InputError(f"{error} Or move it away to segment the case again.") from error
     known = {key: value for key, value in (origin or {}).items() if key in ORIGIN_KEYS}

@@ -33,18 +33,17 @@ def work_on_stack(
     stack = Stack(case.name, image, source=source.path, series=source.series, frame=source.frame)
     work.stacks = [ListedStack(StackResult(stack, False, ""))]
     outline = read_outline(work.own, _origin(case, files, earlier))
-    if outline and outline.origin.get("inputs") == work.inputs:
-        pass
-    elif source.segmentation and not source.scribbles:
+    current = outline and outline.origin.get("inputs") == work.inputs
+    if not current and source.segmentation and not source.scribbles:
         if outline and outline.corrected:
             message = f"{work.own} holds a correction that is not used, since the list names another segmentation."
             work.warnings.append(Notice("correction_unused", message))
         outline = Outline(source.segmentation, _without_origin(read_segmentation(source.segmentation, source.segments)))
         work.watched.append(source.segmentation)
         work.warnings += _outside_bounds(outline, source)
-    elif outline and (outline.corrected or "inputs" not in outline.origin):
-        raise conflict(work.own, "is not known to come from this case's present files and settings")
-    else:
+    elif not (outline and current):
+        if outline and (outline.corrected or "inputs" not in outline.origin):
+            raise conflict(work.own, "is not known to come from this case's present files and settings")
         work.obsolete = [work.own]
         given = source.segmentation
         previous = placed(read_segmentation(given, source.segments), image, given, source.same_scan) if given else None
@@ -52,7 +51,8 @@ def work_on_stack(
         made = segment(image, scribbles, slices=source.slices, previous=previous, options=options, progress=progress)
         outline = new_outline(work.own, made, inputs=work.inputs)
         work.unsaved, work.seconds = [outline], made.seconds or 0
-    segmentation = outline.segmentation if work.unsaved else placed(outline.segmentation, image, outline.file, source.same_scan)
+    vouched = source.same_scan or (outline.file == work.own and not outline.corrected)
+    segmentation = outline.segmentation if work.unsaved else placed(outline.segmentation, image, outline.file, vouched)
     work.outlines, work.stacks = [outline], [ListedStack(StackResult(stack, True, "", segmentation), outline.file)]
     if not np.isclose(_placenta_ml(segmentation), _placenta_ml(outline.stored), rtol=1e-4):  # it has a grid of its own
         segmentation = replace(outline.segmentation, warnings=segmentation.warnings)

@@ -75,7 +75,8 @@ def read_stacks(sources: Sequence[Source]) -> list[tuple[Stack, int]]:
             raise InputError(f"Found no {what} in {path}. Give a folder or a zip of DICOM series or of image files.")
         for stack in _with_users_work(stacks, source):
             name = stack.name if len(sources) == 1 or formats.ending(path) else f"{formats.stem(path)}_{stack.name}"
-            names = (name, f"{path.resolve().parent.name}_{name}", *(f"{name}-{n + 2}" for n in range(len(taken))))
+            longer = f"{path.resolve().parent.name}_{name}" if len(sources) > 1 else name
+            names = (name, longer, *(f"{name}-{n + 2}" for n in range(len(taken))))
             name = next(each for each in names if each.casefold() not in taken)
             taken.add(name.casefold())
             found.append((replace(stack, name=name), number))

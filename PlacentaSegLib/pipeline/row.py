@@ -21,7 +21,7 @@ def result_row(
         "edited": bool(provenance.get("edited")) if segmentation else None,
         "file": file,
         "made_with": ", ".join(str(provenance[key]) for key in ("version", "model") if key in provenance),
-        "scan": provenance.get("scan"),
+        "scan": provenance.get("scan") or " ".join(provenance.get("scans", ())) or None,
     }
 
 

@@ -1,4 +1,3 @@
-import csv
 import os
 import shutil
 import signal
@@ -11,6 +10,7 @@ import numpy as np
 import pytest
 
 from PlacentaSegLib import __version__
+from PlacentaSegLib.cohort import one_case
 from PlacentaSegLib.cohort.batch import run_batch
 from PlacentaSegLib.cohort.cases import Case
 from PlacentaSegLib.io import itk, read_segmentation, write_image, write_segmentation
@@ -18,10 +18,10 @@ from PlacentaSegLib.io.exams import Source
 from PlacentaSegLib.io.record import FIELD, to_record
 from PlacentaSegLib.measure import measure
 from PlacentaSegLib.simulation import draw_scribbles
+from Testing.batches import IMAGE, MADE, batch, given_cases, rows_in
 from Testing.commands import COMMAND, run, run_json
-from Testing.shapes import small_case
+from Testing.pregnancies import small_scan
 
-IMAGE, MADE = small_case()
 TRUE_ML = measure(MADE).placenta_ml
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs process groups and signals")
 
@@ -34,15 +34,6 @@ def study(tmp_path):
     write_image(draw_scribbles(MADE.labels, 0), folder / "a_scribbles.nii.gz")
     write_segmentation(MADE, folder / "a.seg.nrrd")
     return folder
-
-
-def rows_in(folder):
-    with (folder / "cohort.csv").open(encoding="utf-8-sig", newline="") as stream:
-        return list(csv.DictReader(stream))
-
-
-def batch(cases, output):
-    return run_json("batch", cases, "-o", output, "--jobs", 1, "--guide", "none")
 
 
 def test_every_case_gets_its_row_and_doubtful_ones_come_first_in_the_index(study, tmp_path):
@@ -104,6 +95,9 @@ def test_after_a_kill_it_picks_up_where_it_stopped(study, tmp_path, stop, jobs):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, preexec_fn=_hear_ctrl_c) as child:
         while not list(out.glob(".batch/c[0-9]*.json")) and child.poll() is None:
             time.sleep(0.005)
+        if stop == "SIGKILL":
+            child.send_signal(signal.SIGSTOP)
+            assert "Another PlacentaSeg is working" in run("batch", study / "cases.csv", "-o", out).stderr
         child.send_signal(getattr(signal, stop))
         assert "Traceback" not in child.communicate(timeout=120)[1]  # a worker left behind would keep the pipe open
     assert child.returncode == {"SIGKILL": -9, "SIGINT": 130}[stop]
@@ -138,3 +132,62 @@ def test_a_table_that_no_batch_wrote_is_not_overwritten(study, tmp_path):
     (tmp_path / "cohort.csv").write_text("mine")
     assert run("batch", study, "-o", tmp_path).returncode == 2
     assert (tmp_path / "cohort.csv").read_text() == "mine"
+
+
+def test_another_batchs_folder_is_refused_and_cases_that_leave_the_table_are_named(tmp_path):
+    batch(given_cases(tmp_path / "one", {"a": 0.1, "b": 0.1}), out := tmp_path / "out")
+    done = run("batch", given_cases(tmp_path / "two", {"c": 0.1}), "-o", out)
+    assert done.returncode == 2 and "another batch" in done.stderr and len(rows_in(out)) == 2
+    (warning,) = batch(given_cases(tmp_path / "one", {"a": 0.1}), out)["warnings"]
+    assert warning["message"].endswith("are kept: b.")
+
+
+def test_an_unexpected_failure_keeps_its_traceback_until_the_case_succeeds(tmp_path, monkeypatch):
+    cases, out = given_cases(tmp_path, {"a": 0.1}), tmp_path / "out"
+    with monkeypatch.context() as patched:
+        patched.setattr(one_case, "write_report", lambda *_, **__: 1 / 0)
+        batch(cases, out)
+    assert "logs/a.log" in rows_in(out)[0]["message"] and "1 / 0" in (out / "logs" / "a.log").read_text()
+    assert batch(cases, out)["ok"] == 1 and not (out / "logs" / "a.log").exists()
+
+
+def test_a_row_with_a_segmentation_and_scribbles_is_corrected_by_them(study, tmp_path):
+    spilt, strokes = MADE.labels.array.copy(), np.zeros_like(MADE.labels.array)
+    x, y, z = np.array(spilt.shape) // 2
+    spilt[x - 6 : x + 6, y - 6 : y + 6, z] = 1
+    strokes[x - 5 : x + 5, y - 1 : y + 1, z] = 2
+    write_segmentation(replace(MADE, labels=IMAGE.with_array(spilt)), study / "spilt.seg.nrrd")
+    write_image(IMAGE.with_array(strokes), study / "strokes.nii")
+    (study / "cases.csv").write_text("case,image,segmentation,scribbles\na,a.nii.gz,spilt.seg.nrrd,strokes.nii\n")
+    batch(study / "cases.csv", tmp_path / "out")
+    arguments = [study / "a.nii.gz", study / "strokes.nii", "--from", study / "spilt.seg.nrrd", "--guide", "none"]
+    alone = run_json("scribble", *arguments, "-o", tmp_path / "a.nii")["placenta_ml"]
+    assert float(rows_in(tmp_path / "out")[0]["placenta_ml"]) == alone == pytest.approx(TRUE_ML, abs=1.5)
+
+
+def test_given_values_are_named_by_option_and_another_womans_outline_fails_alone(tmp_path):
+    own, other = small_scan(), small_scan(seed=6)
+    write_image(own.image, tmp_path / "a.nii")
+    write_image(own.labels.with_array(np.uint8([0, 2, 1, 1, 1])[own.labels.array]), tmp_path / "swapped.nii")
+    made = replace(MADE, labels=other.labels.with_array(np.minimum(other.labels.array, 2)))
+    made = replace(made, labels=made.labels.resampled_to(own.image), provenance={"scan": other.image.checksum})
+    write_segmentation(made, tmp_path / "other.seg.nrrd")
+    (tmp_path / "cases.csv").write_text(
+        "case,image,segmentation\nswapped,a.nii,swapped.nii\nother,a.nii,other.seg.nrrd\n"
+    )
+    batch(tmp_path / "cases.csv", tmp_path / "out")
+    swapped, others = rows_in(tmp_path / "out")
+    assert "--placenta 2 --cavity 1" in swapped["message"] and "does not belong" in others["message"]
+    batch(tmp_path / "cases.csv", tmp_path / "out", "--placenta", 2, "--cavity", 1)
+    true_ml = np.count_nonzero(own.labels.array == 1) * own.labels.voxel_ml
+    assert float(rows_in(tmp_path / "out")[0]["placenta_ml"]) == pytest.approx(true_ml, abs=0.01)
+
+
+def test_the_users_columns_reach_the_table_as_text_or_numbers_without_running_a_case_again(tmp_path):
+    given_cases(tmp_path, {"a": 0.1})
+    for cells, reused in (("1,1,1", 0), ("-1.5,=cmd(),7", 1)):
+        (tmp_path / "cases.csv").write_text(f"image,segmentation,z,@x,placenta_ml\nscan.nii.gz,0.seg.nrrd,{cells}\n")
+        assert batch(tmp_path / "cases.csv", tmp_path / "out")["reused"] == reused
+    (row,) = rows_in(tmp_path / "out")
+    assert [row["z"], row["'@x"], row["list_placenta_ml"]] == ["-1.5", "'=cmd()", "7"]
+    assert float(row["placenta_ml"]) == pytest.approx(TRUE_ML, abs=0.01)

@@ -45,3 +45,19 @@ def test_any_case_name_gives_a_plain_file_name_of_its_own(name):
     assert re.fullmatch(r"[A-Za-z0-9_][A-Za-z0-9_-]{0,79}", file_name(name))
     assert file_name(name).upper() != "CON"
     assert file_name(name) != file_name(f"{name}/")
+
+
+def test_everything_that_looks_like_a_scan_is_a_case(tmp_path):
+    for name in ["a.nii", "b.hdr", "b.img", "c.zip", "d.tar.gz", "site/e.nii", "site/f.mgz", "g/g.zip"]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "h.nii").symlink_to(tmp_path / "gone.nii")
+    for folder, number in ((".", 3), (".", 4), ("site/dicom", 5), ("site", 6), ("i", 7)):
+        save(classic_slices(noise_volume(), number), tmp_path / folder)
+    cases = cases_in_folder(tmp_path)
+    assert sorted(case.name for case in cases if case.problem) == ["b", "d.tar", "h", "site_f"]
+    assert sorted(case.name for case in cases if not case.problem) == [
+        "a", "c", "g_g", "i", "series-3", "series-4", "site_dicom", "site_e", "site_series-6"
+    ]  # fmt: skip
+    exams = [case.name for case in cases_in_folder(tmp_path, exams=True)]
+    assert sorted(exams) == ["a", "b", "c", "d.tar", "g", "h", "i", "series-3", "series-4", "site"]

@@ -1,6 +1,8 @@
+import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,7 @@ from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.io import read_segmentation, write_segmentation
 from PlacentaSegLib.io.exams import read_stack_image
 from Testing.batches import IMAGE, MADE, batch, given_cases, rows_in, without_a_slice
+from Testing.commands import run, run_json
 
 CORRECTED, CORRECTED_ML = without_a_slice(MADE)
 
@@ -104,6 +107,7 @@ from pathlib import Path
 from PlacentaSegLib.cohort import one_case
 from PlacentaSegLib.cohort.review import decide
 from Testing.batches import MADE, without_a_slice
+from Testing.commands import run, run_json
 
 def die_at_rename(event, arguments):
     global left
@@ -153,3 +157,24 @@ def test_a_folder_from_0_2_0_is_listed_and_takes_decisions_and_corrections(tmp_p
     batch(out.parent / "cases.csv", out)
     row = rows_in(out)[0]
     assert (row["decision"], float(row["placenta_ml"])) == ("accepted", pytest.approx(millilitres, abs=0.01))
+
+
+def test_saved_decisions_count_only_if_they_are_later_and_for_the_present_outline(out):
+    decided = run_json("review", out, "--exclude", "sure", "unsure", "--note", "motion")
+    assert (decided["excluded"], decided["undecided"]) == (2, 1)
+    outline = case_named(out, "sure").outcome.outline
+
+    def saved(name, **entry):
+        entries = [{"decision": "accepted", "note": "", "outline": outline, "time": time.time()} | entry]
+        (out / name).write_text(json.dumps({"format_version": 1, "decisions": entries}))
+
+    saved("decisions.json", case="sure", time=1)
+    saved("decisions (1).json", case="unsure", outline="another")
+    saved("decisions (2).json", case="nobody")
+    assert [each["code"] for each in run_json("review", out)["warnings"]] == ["unknown_cases", "lapsed_decisions"]
+    assert [row["decision"] for row in rows_in(out)] == ["excluded", "excluded", ""]
+    saved("decisions.json", case="sure")
+    batch(out.parent / "cases.csv", out)
+    assert [row["decision"] for row in rows_in(out)] == ["accepted", "excluded", ""]
+    for arguments in ([out, out / "cohort.csv"], [out.parent], [out, "--accept", "sure", "--exclude", "sure"]):
+        assert run("review", *arguments).returncode == 2

@@ -1,5 +1,10 @@
 import csv
+import os
+import subprocess
+import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -54,3 +59,26 @@ def test_a_file_that_adding_a_row_would_spoil_is_left_alone(tmp_path, text):
     with pytest.raises(InputError):
         add_case({"case": "a", "placenta_ml": 1}, tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text() == text
+
+
+AS_ANOTHER_USER = """
+import os, sys
+import encodings.utf_8_sig, filelock
+from PlacentaSegLib.io.tables import add_case
+os.setuid(65534)
+add_case({"case": "b", "placenta_ml": 2}, sys.argv[1])
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "geteuid") or os.geteuid(), reason="only root can act as two users")
+@pytest.mark.parametrize("mode", [None, 0o644, 0o600])
+def test_another_users_lock_file_does_not_keep_anyone_from_a_shared_table(mode):
+    with tempfile.TemporaryDirectory() as name:  # pytest's own folders are private
+        add_case({"case": "a", "placenta_ml": 1}, table := Path(name, "a.csv"))
+        table.parent.chmod(0o777)
+        table.chmod(0o666)
+        if mode:
+            (table.parent / ".a.csv.lock").touch()
+            (table.parent / ".a.csv.lock").chmod(mode)
+        subprocess.run([sys.executable, "-c", AS_ANOTHER_USER, table], check=True)
+        assert [row["case"] for row in rows_of(table)] == ["a", "b"]

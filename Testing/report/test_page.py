@@ -1,12 +1,18 @@
 import re
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from PlacentaSegLib import __version__
 from PlacentaSegLib.errors import InputError
-from PlacentaSegLib.measure import measure
+from PlacentaSegLib.measure import Measurements, measure
+from PlacentaSegLib.measure.references import svrtk_centiles
 from PlacentaSegLib.report import montage, write_report
+from PlacentaSegLib.report.growth import growth_charts
+from PlacentaSegLib.report.methods import methods
+from PlacentaSegLib.report.overlay import thumbnail
 from PlacentaSegLib.segmentation import Notice
 from PlacentaSegLib.volume import Volume
 from Testing.shapes import small_case
@@ -44,3 +50,37 @@ def test_an_axial_slice_has_the_front_up_and_the_patients_right_on_the_left():
     picture = np.array(montage(grid, replace(MADE, labels=grid), count=1), int)
     orange = np.argwhere(picture[..., 0] - picture[..., 2] > 100)
     assert len(orange) and (orange < 150).all()
+
+
+@pytest.mark.parametrize(
+    ("provenance", "named", "unnamed"),
+    [
+        (
+            {"method": "unet", "model": "net-1"},
+            ["automatically", "net-1", "Shahedi"],
+            ["Slic-Seg", "scribbles", "hand"],
+        ),
+        ({"method": "unet_scribbles", "guide": "unet"}, ["scribbles", "U-Net"], ["Slic-Seg", "automatically"]),
+        ({"method": "slicseg", "guide": "none", "version": "0.2.0"}, ["modified Slic-Seg", "0.2.0"], ["U-Net"]),
+        ({"method": "slicseg", "parameters": {"adaptive": False, "refine": "none"}}, ["as published"], ["graph cut"]),
+        ({"method": "unet", "corrections": 1, "edited": True}, ["strokes", "by hand"], ["4D"]),
+        ({}, ["outside PlacentaSeg"], ["U-Net", "Slic-Seg", "interval"]),
+    ],
+)
+def test_the_methods_paragraph_names_what_ran_and_nothing_else(provenance, named, unnamed):
+    paragraph, sources = methods(replace(MADE, provenance=provenance), measure(MADE, shape=False))
+    assert all(text in paragraph for text in named) and not any(text in paragraph for text in unnamed)
+    assert set(re.findall(r"\[(\d)\]", paragraph)) == {str(number + 1) for number in range(len(sources))}
+
+
+def test_a_volume_on_the_median_is_drawn_on_the_median():
+    (chart,) = growth_charts(Measurements(svrtk_centiles("placenta", 30)[1], weeks=30))
+    assert "{},{}".format(*chart["point"]) == chart["median"].split()[10]
+
+
+def test_the_thumbnail_is_of_the_doubtful_slice():
+    assert [np.ptp(thumbnail(IMAGE, replace(MADE, review_slices=(n,))), axis=2).max() > 100 for n in (0, 28)] == [0, 1]
+
+
+def test_the_citation_has_this_version():
+    assert f"\nversion: {__version__}\n" in (Path(__file__).parents[2] / "CITATION.cff").read_text()

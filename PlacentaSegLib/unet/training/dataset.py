@@ -1,14 +1,16 @@
 """Finding a hospital's labelled scans in a folder, and splitting them by patient."""
 
+import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from ...errors import InputError
 from ...io import formats
+from ...io.recognition import SegmentNames
 
 _LAYOUTS = (
     "Use nnU-Net's layout (imagesTr/CASE_0000.nii.gz with labelsTr/CASE.nii.gz), "
@@ -23,6 +25,11 @@ class Case:
     image: Path
     labels: Path
     patient: str = ""
+    series: str | None = None
+    frame: int | None = None
+    segments: SegmentNames | None = None
+    label_names: Mapping[str, Sequence[int]] = field(default_factory=dict)
+    """The values under each name in nnU-Net's dataset.json."""
 
 
 def find_cases(folder: Path, labels_folder: Path | None = None) -> list[Case]:
@@ -45,7 +52,8 @@ def find_cases(folder: Path, labels_folder: Path | None = None) -> list[Case]:
         raise InputError(f"{folder} holds no images. {_LAYOUTS}")
     if unpaired := sorted({name for name, _ in images} ^ set(labels)):
         raise InputError(f"These cases lack an image or its labels: {', '.join(unpaired[:8])}. {_LAYOUTS}")
-    return [Case(name, path, labels[name]) for name, path in images]
+    names = _label_names((labels_folder.parent if labels_folder else folder) / "dataset.json")
+    return [Case(name, path, labels[name], label_names=names) for name, path in images]
 
 
 def patient_of(case: Case, pattern: str | None) -> str:
@@ -81,6 +89,21 @@ def split_by_patient(
     return [case for case in cases if case.patient not in held_out], [
         case for case in cases if case.patient in held_out
     ]
+
+
+def _label_names(path: Path) -> dict[str, list[int]]:
+    if not path.is_file():
+        return {}
+    try:
+        labels = json.loads(path.read_bytes()).get("labels", {})
+        if all(map(str.isdigit, labels)):  # nnU-Net's first version has them the other way round
+            labels = {name: value for value, name in labels.items()}
+        names = {name: [int(each) for each in np.ravel(values)] for name, values in labels.items()}
+        if not all(0 <= value <= 255 for values in names.values() for value in values):
+            raise ValueError("A label is not a byte")
+        return names
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"Cannot read the labels in {path}. Give each name values from 0 to 255, in JSON.") from error
 
 
 def _volumes_in(folder: Path) -> list[Path]:

@@ -4,19 +4,23 @@ import hashlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from scipy import ndimage
 
+from ...belonging import on_image
 from ...errors import InputError
-from ...io import read_image
+from ...io.exams import read_stack_image
 from ...io.reading import read_structures
+from ...io.recognition import structure_named
 from ...progress import Progress, silent
 from ...resampling import Resampling
 from ...segmentation import CAVITY, FETUS, FLUID, PLACENTA, UNLABELLED, Segmentation
 from ...stack import StackOrder, acquired_axis
+from ...structures import ALL_SEGMENTS
 from ...volume import Labels, Volume
 from ..config import ModelConfig, Plausibility
 from ..preprocessing import prepare
@@ -77,8 +81,9 @@ class LabelledSource:
 
 def read_case(case: Case, mapping: LabelMapping | None) -> tuple[Volume, Volume]:
     """The image, and its labels on its grid."""
-    image, stored = read_image(case.image), read_structures(case.labels)
-    labels = stored.labels.with_array(_mapped(stored, mapping, case))
+    image, stored = read_stack_image(case.image, case.series, case.frame), read_structures(case.labels, case.segments)
+    _require_same_place(stored, image, case)
+    labels = stored.labels.with_array(_within_bounds(_mapped(stored, mapping, case), stored))
     before = np.count_nonzero(labels.array) * labels.voxel_ml
     labels = labels.resampled_to(image)
     if np.count_nonzero(labels.array) * labels.voxel_ml < 0.8 * before or (labels.array == UNLABELLED).all():
@@ -107,25 +112,59 @@ def _interest(example: Example) -> float:
     )
 
 
-def _mapped(stored: Segmentation, mapping: LabelMapping | None, case: Case) -> Labels:
+def _require_same_place(stored: Segmentation, image: Volume, case: Case) -> None:
+    """Labels of the image's size were drawn on its voxels, so a header that puts them elsewhere is wrong."""
     labels = stored.labels
-    if mapping is None:
-        if others := set(np.unique(labels.array).tolist()) - {
-            0,
-            CAVITY,
-            UNLABELLED,
-            *(each.label for each in stored.structures),
-        }:
+    if sorted(labels.shape) == sorted(image.shape):
+        own, its = (each.to_world(list(product(*((0, size - 1) for size in each.shape)))) for each in (labels, image))
+        apart_mm = np.linalg.norm(own[:, None] - its, axis=2).min(axis=1).max()
+        if apart_mm > image.spacing.min() / 2:
             raise InputError(
-                f"{case.labels} has the label values {sorted(others)} besides 1 and 2. "
-                "Say which values are the placenta and the cavity with --placenta and --cavity."
+                f"{case.labels} has the size of {case.image}, but its origin, spacing or orientation puts it up to "
+                f"{apart_mm:.3g} mm away. Give it the image's header."
             )
-        return labels.array
+    if stored.scan_sample and (labels.array == PLACENTA).any():
+        try:
+            on_image(stored, image)
+        except InputError as error:
+            raise InputError(f"{case.labels}: {error}") from error
+
+
+def _within_bounds(labels: Labels, stored: Segmentation) -> Labels:
+    """What the bounding slices cut off is not background."""
+    if not (stored.bounds and stored.cut_by_bounds):
+        return labels
+    planes = np.moveaxis(labels := labels.copy(), stored.slice_axis, 0)
+    planes[: stored.bounds[0]] = planes[stored.bounds[1] + 1 :] = UNLABELLED
+    return labels
+
+
+def _mapped(stored: Segmentation, mapping: LabelMapping | None, case: Case) -> Labels:
+    ignored = [value for name, values in case.label_names.items() if name.casefold() == "ignore" for value in values]
     table = np.zeros(256, np.uint8)
-    table[UNLABELLED] = UNLABELLED
-    for structure, values in mapping.items():
-        table[list(values)] = structure
-    return table[labels.array]
+    table[[UNLABELLED, *ignored]] = UNLABELLED
+    meanings = mapping or _named(case) or {value: [value] for value in {CAVITY, *(s.label for s in stored.structures)}}
+    for label in sorted(meanings, key=lambda label: (label == PLACENTA, label)):  # a uterus may include its parts
+        table[[value for value in meanings[label] if mapping or value not in ignored]] = label
+    if mapping is None and (
+        others := [value for value in np.unique(stored.labels.array) if value and not table[value]]
+    ):
+        raise InputError(
+            f"{case.labels} has the label values {list(map(int, others))} besides the placenta's and the cavity's. "
+            "Say which values those are with --placenta and --cavity."
+        )
+    return table[stored.labels.array]
+
+
+def _named(case: Case) -> LabelMapping:
+    """The values that dataset.json gives to our structures, if it names any."""
+    meanings: dict[int, list[int]] = {}
+    for name, values in case.label_names.items():
+        if structure := structure_named(name, ALL_SEGMENTS):
+            meanings.setdefault(structure.label, []).extend(values)
+    if meanings and PLACENTA not in meanings:
+        raise InputError("No label in dataset.json is called placenta. Give the values with --placenta and --cavity.")
+    return meanings
 
 
 def _plausibility(inherited: Plausibility, examples: Sequence[Example], volumes: np.ndarray) -> Plausibility:
