@@ -44,7 +44,7 @@ def test_spoiled_frames_are_marked_and_left_out():
 
 
 def test_the_frame_that_the_outline_lies_on_is_found():
-    found = measure_signal(frames()[1:10] + frames()[:1], Segmentation(gradient_echo_scan().labels, 2))
+    found = measure_signal(frames()[3:10] + frames()[:1], Segmentation(gradient_echo_scan().labels, 2))
     assert found.time_course.motion_mm[-1] < 1.5 and found.frame != 0
 
 
