@@ -236,7 +236,7 @@ def _facts(case: Case, results: list[Result], *, leaving: bool = False) -> CaseF
     facts = CaseFacts(case.name, views, case.text(WEEKS), case.os.position, case.combined, exam)
     if (signal := case.signal) and signal[0].scan in scans:
         return replace(facts, signal_cells=signal[1]["row"], signal_view=scans.index(signal[0].scan))
-    return facts
+    return replace(facts, signal_cells=dict.fromkeys(case.signalColumns))  # or a cohort's row would keep the old ones
 
 
 def _measuredExam(joined: Joined, warnings: tuple[Notice, ...] = ()) -> MeasuredExam:

@@ -80,7 +80,7 @@ def rows(images: Sequence[CachedImage], case: CaseFacts, progress: Progress) -> 
         progress(index / len(images), "Measuring")
         row = result_row(case.name, *measured(cached, view, case))
         found.append({"case": case.name, "view": view.name} | row | combined | {"scan": cached.image.checksum})
-        found[-1] |= case.signal_cells if index == case.signal_view else {}
+        found[-1] |= case.signal_cells if case.signal_view in (index, None) else {}
     return found
 
 

@@ -150,7 +150,7 @@ def signal(
     cached: CachedImage,
     *,
     outline: CroppedLabelMap,
-    series: list[Volume] | Path,
+    series: list[Volume],
     echo_times_ms: list[float] | None,
     name: str,
     progress: Progress,
@@ -159,7 +159,7 @@ def signal(
     from ..pipeline.signal import measure_signal
 
     segmentation, image = cached.in_place(outline), cached.image
-    own_grid = isinstance(series, list) and series[0].same_grid(image)
+    own_grid = series[0].same_grid(image)
     result = measure_signal(
         series, segmentation, image=None if own_grid else image, echo_times_ms=echo_times_ms, progress=progress
     )

@@ -51,6 +51,8 @@ class User:
 
     def press(self, name):
         button = self.button(name)
+        for section in (self.ui.detailsSection, self.ui.signalSection):
+            section.collapsed = not section.isAncestorOf(button)
         assert button.enabled and button.visible, f"{name}: {button.toolTip}"
         button.click()
 

@@ -25,15 +25,18 @@ class qMRMLWidget(QtWidgets.QWidget):
 class ctkCollapsibleButton(QtWidgets.QWidget):
     _BAR = 24
     text = _stored(str, "text", "")
-    collapsed = _stored(bool, "collapsed", False)
+    _collapsed = False
 
     def __init__(self, parent):
         super().__init__(parent)
         self.setContentsMargins(0, self._BAR, 0, 0)
 
-    def showEvent(self, event):
-        if self.property("collapsed"):
-            self.setFixedHeight(self._BAR)
+    def _collapse(self, collapsed):
+        self._collapsed = collapsed
+        self.setMaximumHeight(self._BAR if collapsed else 2**20)
+        self.setMinimumHeight(self._BAR)
+
+    collapsed = Property(bool, lambda self: self._collapsed, _collapse)
 
     def paintEvent(self, event):
         option = QtWidgets.QStyleOptionButton()

@@ -145,6 +145,12 @@ class Case:
         within = (result for result in self.results if saved and saved["of"] == _place(result))
         return next(((result, saved["values"]) for result in within), None)
 
+    @property
+    def signalColumns(self) -> list[str]:
+        """Those of the last signal that was measured, whether or not it still holds."""
+        saved = self._load(_SIGNAL)
+        return list(saved["values"]["row"]) if saved else []
+
     def setSignal(self, result: Result, values: dict[str, Any]) -> None:
         self._save(_SIGNAL, {"of": _place(result), "values": values})
 

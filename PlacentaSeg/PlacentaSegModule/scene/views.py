@@ -55,6 +55,14 @@ def switchTo(scan: Scan) -> None:
     align(scan)  # fitting centres a view, which in an even number of slices is between two
 
 
+def showNothing() -> None:
+    choices.setActiveScan(None)
+    for composite in nodes.ofClass("vtkMRMLSliceCompositeNode"):
+        composite.SetBackgroundVolumeID(None)
+    for node in nodes.own("vtkMRMLDisplayableNode"):
+        node.SetDisplayVisibility(False)
+
+
 def align(scan: Scan) -> None:
     """Lay one view exactly on an acquired slice, so that paint stays out of its neighbours."""
     for composite in nodes.ofClass("vtkMRMLSliceCompositeNode"):

@@ -30,6 +30,8 @@ class Visit:
             views.switchTo(self.scans[0])
             if shown := Result.of(self.scans[0]):
                 views.showDoubtfulSlice(shown)
+        else:
+            views.showNothing()
 
     @property
     def results(self) -> list[Result | None]:

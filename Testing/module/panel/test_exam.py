@@ -63,6 +63,7 @@ def test_three_presses_give_the_pipelines_labels_and_row_and_edits_reach_it(user
     write_csv([result_row("", expected().segmentation, expected().measurements)], tmp_path / "library.csv")
     (row,) = cases.csv_rows(tmp_path / "cohort.csv")
     cases.assert_same_row(row, *cases.csv_rows(tmp_path / "library.csv"))
+    assert row["scan"], "without it, the next woman whose series have the same names would take this row"
     assert "From 2 of 3 stacks, without localiser" in user.reads("results")
     assert f"{float(row['placenta_low_ml']):.0f} to {float(row['placenta_high_ml']):.0f} mL" in user.reads("results")
     assert user.scan.name == "axial"

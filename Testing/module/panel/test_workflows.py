@@ -265,13 +265,15 @@ def test_t2_star_from_a_sequence_and_a_maps_mean_join_the_row_until_the_outline_
     assert "2 echo times for 4 frames" in user.reads("message")
     user.ui.echoesEdit.text = "12, 45, 80, 120"
     user.run("signal")
-    mean = float(exported(user, tmp_path)[0]["t2star_mean_ms"])
+    user.save_as("cohort", tmp_path / "cohort.csv")
+    mean = float(cases.csv_rows(tmp_path / "cohort.csv")[0]["t2star_mean_ms"])
     assert mean == pytest.approx(60, rel=0.02)
     assert f"{mean:.1f} ms" in user.reads("signal")
     assert ("T2*, mean", f"{mean:.1f} ms") in [row[1:3] for row in cases.table_rows(Case.of(user.scan).tableNode)]
     assert nodes.find(volume, "t2starMap")
     cases.erase_slice(node, volume, cases.scribbled_slice())
-    assert "t2star_mean_ms" not in exported(user, tmp_path)[0]
+    user.save_as("cohort", tmp_path / "cohort.csv")
+    assert [row["t2star_mean_ms"] for row in cases.csv_rows(tmp_path / "cohort.csv")] == [""]
     assert (user.reads("signal"), nodes.find(volume, "t2starMap")) == ("", None)
     user.ui.echoesEdit.text = ""
 
