@@ -44,7 +44,7 @@ def run_batch(
     """Cases that an earlier run finished in `folder` are not run again."""
     if jobs is not None and jobs < 1:
         raise InputError(f"Cannot run {jobs} jobs. Give 1 or more.")
-    folder = folder.absolute()
+    folder = folder.resolve()
     check_folder(folder)
     with holding(folder, WAIT_SECONDS):
         warnings = _left_behind(cases, folder)

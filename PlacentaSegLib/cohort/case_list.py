@@ -60,7 +60,10 @@ def read_case_list(path: Path, exams: bool = False) -> tuple[list[Case], list[No
             case = _case(name, values, path.parent)
         except InputError as error:
             case = Case(name or f"line {line}", problem=f"Line {line} of {path.name}: {error}")
-        kept = {column: cells[place].strip() if place < len(cells) else "" for place, column in own.items()}
+        kept = {
+            column: unicodedata.normalize("NFC", cells[place].strip()) if place < len(cells) else ""
+            for place, column in own.items()
+        }
         cases.append(replace(case, exam=exams, columns=[kept]))
     if not cases:
         raise InputError(f"{path} lists no cases. Add a row for each below the header.")
@@ -134,6 +137,8 @@ def _joined(rows: list[Case]) -> Case:
 
 def _path(text: str, folder: Path) -> Path:
     """Windows writes backslashes, and its 'Copy as path' adds quotes. Names on disk are UTF-8 whatever the locale."""
+    if "\0" in text:
+        raise InputError("A file's name has a NUL character in it. Type it again.")
     name = os.fsdecode(text.strip('"').replace("\\", "/").encode())
     return Path(name).expanduser() if name.startswith("~/") else folder / name
 

@@ -19,7 +19,7 @@ from .work import CaseWork
 
 def run_exam(work: CaseWork, case: Case, folder: Path, options: Options, progress: Progress) -> Outcome:
     """Unless there is a result, nothing is written and the error is raised. `work` has the stacks either way."""
-    folder = folder.absolute()
+    folder = folder.resolve()
     check_folder(folder)
     files = CaseFiles(folder, case.name)
     with ExitStack() as lock:

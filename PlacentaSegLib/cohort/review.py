@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..io.atomic import PathLike
+from ..io.tables import path_cell
 from ..segmentation import Notice, Segmentation
 from .decisions import ACCEPTED, EXCLUDED, UNDECIDED, Decision, read_saved_decisions, write_decision
 from .fingerprints import file_digest
@@ -27,7 +28,7 @@ def list_cases(folder: PathLike) -> list[ReviewCase]:
     A folder from 0.2.0 does not record its images until the batch is run again, so each stack's is None.
     A case whose `outcome.out_of_date` is true has a newer outline than its figures; `update` measures it.
     """
-    folder = Path(folder).absolute()
+    folder = Path(folder).resolve()
     if unfinished_commits(folder):
         with holding(folder, _WAIT_SECONDS):
             pass
@@ -44,7 +45,7 @@ def decide(
     """Stores `ACCEPTED`, `EXCLUDED` or `UNDECIDED`, measures again and updates the tables, report and index.
 
     `corrections` are outlines, or their files, by stack name. They are stored with the decision in one step, before
-    anything is computed; if the process is killed after that, the next call or batch finishes the work.
+    they are measured; if the process is killed after that, the next call or batch finishes the work.
     A `note` of None keeps the present one.
     """
     (case,) = decide_on(folder, {name: decision}, note, {name: corrections or {}})
@@ -58,22 +59,21 @@ def decide_on(
     corrections: Mapping[str, Mapping[str, Segmentation | PathLike]] | None = None,
 ) -> list[ReviewCase]:
     """`decide` for several cases: for all of them, or for none if one cannot be decided so."""
-    folder = Path(folder).absolute()
+    folder = Path(folder).resolve()
     read_cases(folder)
     with holding(folder, _WAIT_SECONDS):
-        cases = reviewed_cases(folder)
+        # A decision is about the files as they lie, whatever the last figures say.
+        cases = _measured_again([case for case in reviewed_cases(folder) if case.name in decisions], folder)
         with transaction(folder) as place:
             for name, decision in decisions.items():
                 case, files = _named(cases, name, folder), CaseFiles(folder, name)
                 made = Decision(decision, case.note if note is None else note, case.outcome.outline)
                 corrected = _staged(case, files, (corrections or {}).get(name, {}), place)
                 if corrected and not case.outcome.watched:  # from version 1
-                    watched = tuple((Path(file), "not measured") for file in corrected)
+                    watched = tuple((file, "not measured") for file in corrected)
                     write_outcome(replace(case.outcome, watched=watched), folder, place(files.state))
-                if corrected or case.outcome.out_of_date:  # she has seen the files, whatever the figures say
-                    present = {str(file): file_digest(file) for file, _ in case.outcome.watched if file.exists()}
-                    seen = {_within(Path(file), folder): digest for file, digest in (present | corrected).items()}
-                    made = replace(made, outline=None, corrected=seen)
+                if corrected:
+                    made = replace(made, outline=None, corrected=_seen(case.outcome, corrected, files))
                 elif decision == ACCEPTED and case.status != "ok":
                     raise InputError(f"The case {name} has no outline to accept. Exclude it, or give it an outline.")
                 write_decision(made, place(files.decision))
@@ -83,7 +83,7 @@ def decide_on(
 
 def update(folder: PathLike, saved: Iterable[Path] = ()) -> tuple[list[ReviewCase], list[Notice]]:
     """Measures the outlines that have changed, and takes in the decisions that were `saved` from the index."""
-    folder = Path(folder).absolute()
+    folder = Path(folder).resolve()
     read_cases(folder)
     with holding(folder, _WAIT_SECONDS):
         cases = _measured_again(reviewed_cases(folder), folder)
@@ -148,8 +148,12 @@ def _named(cases: list[ReviewCase], name: str, folder: Path) -> ReviewCase:
     raise InputError(f"{folder} has no case called '{name}'. 'placentaseg review' lists its cases.")
 
 
-def _within(file: Path, folder: Path) -> str:
-    return (file.relative_to(folder) if file.is_relative_to(folder) else file).as_posix()
+def _seen(outcome: Outcome, corrected: dict[Path, str], files: CaseFiles) -> dict[str, str]:
+    """The checksums of a case's outlines as they are about to lie, without a fused one that will be made again."""
+    seen = {file: file_digest(file) for file, _ in outcome.watched if file.exists()} | corrected
+    if outcome.exam:
+        seen.pop(files.outline(), None)
+    return {path_cell(file, files.folder): digest for file, digest in seen.items()}
 
 
 def _staged(
@@ -157,7 +161,7 @@ def _staged(
     files: CaseFiles,
     corrections: Mapping[str, Segmentation | PathLike],
     place: Callable[[Path], Path],
-) -> dict[str, str]:
+) -> dict[Path, str]:
     """The checksum of each corrected file, by the path that it will have. An unchanged outline is no correction."""
     if not corrections:
         return {}
@@ -172,5 +176,5 @@ def _staged(
         new = given if isinstance(given, Segmentation) else read_segmentation(given)
         if outline := corrected_outline(new, stack, case.outcome, files):
             write_segmentation(outline.stored, place(outline.file))
-            staged[str(outline.file)] = file_digest(place(outline.file))
+            staged[outline.file] = file_digest(place(outline.file))
     return staged

@@ -28,13 +28,16 @@ def work_on_stack(
 ) -> None:
     (source,) = case.sources
     work.own = files.outline(source.segmentation)
-    work.watched, work.inputs = [work.own], work.inputs or _inputs(source, options)
+    only_measured = source.segmentation and not source.scribbles
+    if only_measured or not work.inputs:  # a given file may itself have been corrected
+        work.inputs = _inputs(source, options)
+    work.watched = [work.own]
     image = read_image(source.path, source.series, source.frame)
     stack = Stack(case.name, image, source=source.path, series=source.series, frame=source.frame)
     work.stacks = [ListedStack(StackResult(stack, False, ""))]
     outline = read_outline(work.own, _origin(case, files, earlier))
     current = outline and outline.origin.get("inputs") == work.inputs
-    if not current and source.segmentation and not source.scribbles:
+    if not current and only_measured and source.segmentation:
         if outline and outline.corrected:
             message = f"{work.own} holds a correction that is not used, since the list names another segmentation."
             work.warnings.append(Notice("correction_unused", message))

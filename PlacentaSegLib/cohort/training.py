@@ -21,7 +21,7 @@ def training_cases(folder: Path) -> list[Case]:
     cases = [case for case in sorted(list_cases(folder), key=lambda case: case.name) if case.decision != EXCLUDED]
     if any(case.status == "ok" and not case.outcome.case.sources for case in cases):
         raise InputError(f"{folder} does not record its images. Run its batch command once more, which keeps them all.")
-    found = [each for case in cases for stack in case.stacks if (each := _labelled(case, stack, folder.absolute()))]
+    found = [each for case in cases for stack in case.stacks if (each := _labelled(case, stack, folder.resolve()))]
     if not found:
         raise InputError(
             f"No outline in {folder} has both a cavity and a person's check. Correct some, or accept them in "

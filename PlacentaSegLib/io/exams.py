@@ -268,8 +268,8 @@ def _dicom_stacks(files: list[Path], root: Path, source: Source, headers: list["
         headers.append(header)
         uid = header.get("StudyInstanceUID")
         study = hashlib.sha256(str(uid).encode()).hexdigest()[:12] if uid else ""
-        facts = {"description": series.description, "study": study, "series": series.label}
-        stack = Stack(f"series-{series.label}", None, source=root, header_grid=_header_grid(series), **facts)
+        stack = Stack(f"series-{series.label}", None, description=series.description, study=study, source=root)
+        stack = replace(stack, series=series.label, header_grid=_header_grid(series))
         try:
             if problem := _why_useless(series, found, source.frame or 0):
                 raise InputError(problem)

@@ -66,8 +66,9 @@ def check_cohort_table(path: Path, other_files: Iterable[PathLike | None] = ()) 
     if path.suffix.lower() != ".csv":
         raise InputError(f"The table {path} would be CSV. End its name in .csv.")
     _cohort_rows(path)
-    with _table_lock(path):
-        pass
+    if path.exists():  # only then can its lock be another user's
+        with _table_lock(path):
+            pass
 
 
 def read_table(path: Path, key_columns: Sequence[str]) -> Table:

@@ -24,7 +24,7 @@ def growth_charts(found: Measurements) -> list[dict[str, Any]]:
 
 
 def _chart(found: Measurements, weeks: float, structure: str, millilitres: float) -> dict[str, Any]:
-    ages = np.arange(SVRTK_WEEKS[0], SVRTK_WEEKS[1] + 1)
+    ages = range(SVRTK_WEEKS[0], SVRTK_WEEKS[1] + 1)
     curves = np.maximum([svrtk_centiles(structure, age) for age in ages], 0).T
     interval = found.placenta_interval_ml if structure == "placenta" else None
     highest = 1.08 * max(curves.max(), millilitres, (interval and interval[1]) or 0)

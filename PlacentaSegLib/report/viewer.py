@@ -41,7 +41,7 @@ def stack_view(
     except InputError:
         return None
     planes = [Image.fromarray(plane).resize((width, height), Image.Resampling.BICUBIC) for plane in grey]
-    grid = Volume(np.stack(planes), part.affine @ scale)
+    grid = Volume(np.array(planes), part.affine @ scale)
     view = {
         "shape": grid.shape,
         "spacing": grid.spacing.round(4).tolist(),
@@ -61,7 +61,8 @@ def stack_view(
 
 
 def _box(stack: Volume, labels: Array | None, os: ArrayLike | None) -> tuple[slice, ...]:
-    if labels is None or not (shown := ((labels > 0) & (labels <= FLUID)).any(axis=0)).any():
+    shown = np.zeros(1, bool) if labels is None else np.asarray(((labels > 0) & (labels <= FLUID)).any(axis=0))
+    if not shown.any():
         return (slice(None),) * 3
     if os is not None:
         shown[tuple(np.clip(stack.to_index(os)[1:], 0, np.array(shown.shape) - 1).astype(int))] = True

@@ -1,6 +1,9 @@
 """A large batch with damaged cases and a kill halfway (Linux): python -m Testing.Benchmarks.batch [CASES] [FOLDER]
 
 The cases are 20 small simulated pregnancies, each under many voxel sizes, so that no two rows have the same volume.
+
+With `speed [CASES [CHECKOUT]]`, it times the network's batch on stacks of clinical size instead, reports included,
+and the same batch in another checkout.
 """
 
 import csv
@@ -19,6 +22,7 @@ from PlacentaSegLib.io import write_image
 from PlacentaSegLib.simulation import draw_scribbles, simulate
 from PlacentaSegLib.volume import Volume
 from Testing.commands import COMMAND
+from Testing.pregnancies import PLAIN
 
 PREGNANCIES, DAMAGED_EVERY = 20, 17
 
@@ -48,7 +52,7 @@ def run_until(folder, stop_at):
     memory = {}
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as batch:
         while batch.poll() is None:
-            done = len(list(folder.glob("out/.batch/case*.json")))
+            done = len(list(folder.glob("out/.batch/case[0-9]*.json")))
             memory[done] = max(memory.get(done, 0), _megabytes(batch.pid))
             if done >= stop_at:
                 os.killpg(batch.pid, signal.SIGKILL)
@@ -98,6 +102,29 @@ def main(count, folder):
     print("| Batch | |\n|---|---|", *(f"| {name} | {value} |" for name, value in figures.items()), sep="\n")
 
 
+def speed(folder, count="50", *checkouts):
+    (folder / "scans").mkdir()
+    scans = [simulate(seed, weeks=28, contrast="t2", pixel_mm=1.2, slice_mm=4, **PLAIN).image for seed in range(3)]
+    for number in range(int(count)):
+        write_image(scans[number % len(scans)], folder / "scans" / f"case{number:03}.nii.gz")
+    print("| Checkout | Measured | CPU seconds | Seconds | Peak MB | Mean report, kB |\n|---|---|---|---|---|---|")
+    for number, checkout in enumerate((".", *checkouts)):
+        out, began = folder / str(number), time.perf_counter()
+        command = [*COMMAND, "batch", folder / "scans", "-o", out, "--jobs", "1"]
+        before, peak = sum(os.times()[2:4]), 0
+        with subprocess.Popen(command, cwd=checkout, stdout=subprocess.DEVNULL) as batch:
+            while batch.poll() is None:
+                status = Path(f"/proc/{batch.pid}/status").read_text().partition("VmHWM:")[2].split()
+                peak = int(status[0]) / 1024 if status else peak
+                time.sleep(0.2)
+        sizes = [report.stat().st_size / 1000 for report in out.glob("reports/*")]
+        figures = sum(os.times()[2:4]) - before, time.perf_counter() - began, peak, np.mean(sizes)
+        print(f"| {checkout} | {len(sizes)} of {count} |", *(f"{figure:.0f} |" for figure in figures))
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(int(sys.argv[1]) if sys.argv[1:] else 200, Path(sys.argv[2] if sys.argv[2:] else scratch))
+        if sys.argv[1:2] == ["speed"]:
+            speed(Path(scratch), *sys.argv[2:])
+        else:
+            main(int(sys.argv[1]) if sys.argv[1:] else 200, Path(sys.argv[2] if sys.argv[2:] else scratch))

@@ -36,6 +36,7 @@ def test_a_list_as_excel_saves_it_reads_like_a_clean_one(tmp_path, text):
         ("b,b.nii,28,5,3,9", "more cells"),
         ("b,b.nii,28,5", "last_slice"),
         ("b,,28,,", "no image"),
+        ("b,b\0.nii,,,", "NUL"),
         ("A,b.nii,,,", "also called"),
     ],
 )

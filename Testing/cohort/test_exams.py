@@ -124,7 +124,10 @@ def test_a_reviewers_correction_of_a_stack_reaches_the_table_and_training(finish
     stack = case.stacks[0]
     corrected, _ = without_a_slice(read_segmentation(stack.segmentation))
     assert corrected.labels.same_grid(read_stack_image(stack.image, stack.series))
-    decide(study / "out", "w1", "", corrections={stack.name: corrected})
+    assert decide(study / "out", "w1", "accepted", corrections={stack.name: corrected}).decision == "accepted"
+    exam_again(study)
+    assert rows_in(study / "out")[0]["decision"] == "accepted"
+    decide(study / "out", "w1", "")
     (labelled,) = training_cases(study / "out")
     assert np.array_equal(read_case(labelled, None)[1].array, corrected.labels.array)
     assert decide(study / "out", "w1", "accepted").decision == "accepted"

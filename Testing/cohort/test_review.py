@@ -81,6 +81,13 @@ def test_a_correction_is_measured_and_kept_and_the_given_file_is_left_alone(out)
     assert (out.parent / "0.seg.nrrd").read_bytes() == before
 
 
+def test_a_correction_of_a_given_file_that_was_itself_changed_outlives_a_rerun(out):
+    write_segmentation(without_a_slice(CORRECTED)[0], out.parent / "0.seg.nrrd")
+    decide(out, "sure", "accepted", corrections={"sure": CORRECTED})
+    batch(out.parent / "cases.csv", out)
+    assert (case_named(out, "sure").decision, case_named(out, "sure").volume) == ("accepted", f"{CORRECTED_ML:.0f} mL")
+
+
 def test_an_unchanged_outline_is_no_correction(out):
     case = decide(out, "sure", "accepted", corrections={"sure": out.parent / "0.seg.nrrd"})
     assert case.interval and not case.outcome.cells["edited"]
