@@ -99,7 +99,7 @@ def segment_exam(
     notices = (missing_spacing(views[view].image) for view in pooled.main.results)  # the fused grid would hide it
     fused = replace(fused, warnings=(*fused.warnings, *dict.fromkeys(filter(None, notices))))
     if problem := pooled.conflict or quality.too_wide(fused.estimate):
-        raise _refusal(problem, [replace(outcome, used=False) for outcome in outcomes])
+        raise _refusal(problem, [_unused(outcome) for outcome in outcomes])
     if left_out := [each.stack.name for each in outcomes if each.segmentation and not each.used]:
         message = f"Left out although it shows a placenta: {', '.join(left_out)}. The list of stacks says why."
         fused = replace(fused, warnings=(*fused.warnings, Notice("stack_left_out", message)))
@@ -150,6 +150,13 @@ def _is_copy(first: Volume, second: Volume) -> bool:
     if one.shape != other.shape or not (np.ptp(one) and np.ptp(other)):
         return False
     return bool(np.corrcoef(one.ravel(), other.ravel())[0, 1] > _SAME_IMAGE)
+
+
+def _unused(outcome: StackResult) -> StackResult:
+    if not (outcome.used and outcome.segmentation):
+        return outcome
+    volume = measure(outcome.segmentation, shape=False).lines()[0].value
+    return replace(outcome, used=False, reason=f"It shows a placenta of {volume}, which the exam does not bear out.")
 
 
 def _refusal(reason: str, outcomes: Sequence[StackResult]) -> ExamRefusalError:

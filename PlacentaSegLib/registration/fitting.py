@@ -24,7 +24,7 @@ class Target:
 
     @cached_property
     def _gradient(self) -> Floats:
-        return np.stack(np.gradient(self.image.array), axis=-1) @ np.linalg.inv(self.image.affine[:3, :3]).astype(
+        return np.stack([*np.gradient(self.image.array)], axis=-1) @ np.linalg.inv(self.image.affine[:3, :3]).astype(
             np.float32
         )
 

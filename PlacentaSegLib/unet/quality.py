@@ -7,6 +7,7 @@ from .config import Calibration, Plausibility
 
 NO_PLACENTA_IN_VIEW = "the stack shows a pregnancy, but no placenta is in view"
 _SURE_OF_CAVITY = 0.93
+_WIDEST = 3.0  # in log units; with no placenta found, the doubt has no limit
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Evidence:
 
 def estimate_from(evidence: Evidence, calibration: Calibration) -> Estimate:
     width = calibration.per_doubt * evidence.doubt + calibration.per_instability * (1 - evidence.stability)
-    return Estimate.within(calibration.least + width)
+    return Estimate.within(min(calibration.least + width, _WIDEST))
 
 
 def reason_to_refuse(evidence: Evidence, limits: Plausibility) -> str | None:
