@@ -34,7 +34,7 @@ RESULTS_MARK = ".batch"
 LARGEST_ZIP_BYTES = 8 * 2**30
 _OTHER_SCANS = (".hdr", ".hdr.gz", ".mgz", ".mgh", ".mnc", ".par", ".gipl", ".gipl.gz", ".nii.bz2", ".tif", ".tiff")
 _OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z", ".rar", ".iso")
-_NOT_ANATOMY = {"DIFFUSION", "ADC", "TRACEW", "P", "PHASE", "PROJECTION IMAGE", "MIP"}  # values of Image Type
+NOT_ANATOMY = {"DIFFUSION", "ADC", "TRACEW", "P", "PHASE", "PROJECTION IMAGE", "MIP"}  # values of Image Type
 _MOST_LOCALISER_SLICES = 12  # in each plane
 
 
@@ -302,7 +302,7 @@ def _why_useless(series: "DicomSeries", found: list["DicomSeries"], frame: int) 
 
 
 def _is_derived(series: "DicomSeries") -> bool:
-    return bool(_NOT_ANATOMY & set(series.frames[0].header.get("ImageType") or ()))
+    return bool(NOT_ANATOMY & set(series.frames[0].header.get("ImageType") or ()))
 
 
 def _header_grid(series: "DicomSeries") -> Volume:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ..exam import Exam, Stack
-from ..io.exams import _NOT_ANATOMY
+from ..io.exams import NOT_ANATOMY
 from ..pipeline.exam import segment_exam
 from ..pipeline.options import Options
 from ..progress import Progress
@@ -35,7 +35,7 @@ def joined(
 
 
 def _stack(cached: CachedImage, view: StartingView) -> Stack:
-    if kinds := set(view.image_type) & {"LOCALIZER", *_NOT_ANATOMY}:
+    if kinds := set(view.image_type) & {"LOCALIZER", *NOT_ANATOMY}:
         return Stack(view.name, None, problem=f"Its DICOM image type is {min(kinds)}.", study=view.study)
     start = cached.in_place(view.outline) if view.outline else None
     if start and not (view.scribbles or _is_someones_work(start)):

@@ -1,6 +1,7 @@
 """A whole exam in the panel."""
 
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -111,6 +112,18 @@ def test_three_presses_give_the_pipelines_labels_and_row_and_edits_reach_it(user
     user.key("Z")
     user.wait()
     assert user.reads("results") == rejoined
+
+
+def test_a_diffusion_series_is_left_out_by_what_the_dicom_database_says(user, study, monkeypatch):
+    study["sagittal"].SetAttribute("DICOM.instanceUIDs", "1.5 1.6")
+    kinds = {("1.5", "0008,0008"): "DERIVED\\PRIMARY\\ADC"}
+    database = SimpleNamespace(isOpen=True, instanceValue=lambda *key: kinds[key])
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    stacks = user.panel.logic.segmentExam(study["axial"]).measurements["stacks"]
+    assert [(each["name"], each["reason"]) for each in stacks if "ADC" in each["reason"]] == [
+        ("sagittal", "Its DICOM image type is ADC.")
+    ]
+    assert [each["name"] for each in stacks if each["used"]] == ["axial"]
 
 
 def test_stacks_are_joined_where_transforms_put_them_and_a_warped_one_is_left_out(user):
