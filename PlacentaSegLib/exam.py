@@ -1,11 +1,13 @@
 """One woman's examination: her stacks, and what holds for all of them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from .errors import InputError
+from .image_series import ImageSeries
 from .segmentation import Point, Segmentation
 from .stack import acquired_axis
 from .volume import Volume
@@ -34,6 +36,8 @@ class Stack:
     """Its volume within a 4D file."""
     header_grid: Volume | None = None
     """Without an image: a blank of the size and place that its header gives, with the slices along the last axis."""
+    echoes: Callable[[], ImageSeries] | None = None
+    """Opens the multi-echo series that it stands for."""
 
     @property
     def grid(self) -> Volume | None:

@@ -13,6 +13,7 @@ from .errors import InputError
 from .volume import Volume
 
 ECHO_TIMES_MS = (0.5, 1000)  # of the last echo of any scan of a placenta
+USUAL_ECHO_MS = 45  # of the gradient-echo images that the network knows
 _SAME_ECHO_MS = 0.06  # headers and people round to a tenth
 
 
@@ -95,6 +96,11 @@ class ImageSeries:
     def _places(self) -> list[list[int]]:
         times = self.echo_times_ms or (0,) * len(self.volumes)
         return [[place for place, time in enumerate(times) if time == echo] for echo in sorted(set(times))]
+
+
+def nearest_first(times_ms: Sequence[float], best_ms: float = USUAL_ECHO_MS) -> list[int]:
+    """The places of these echo times, by their ratio to the best one."""
+    return np.argsort(np.abs(np.log(np.maximum(times_ms or [1], 1e-3) / best_ms)), kind="stable").tolist()
 
 
 def listed(numbers: Sequence[float]) -> str:

@@ -167,7 +167,7 @@ def add_row(table: Path, file: Path, segmentation: Segmentation, measurements: M
 def describe(measurements: Measurements, *, reasons: bool = True) -> str:
     """The measurements and warnings as text; with `reasons`, also what was left out and why."""
     lines = [(line.name, line.value or "-", line.note) for line in measurements.lines() if line.value or reasons]
-    return _with_warnings(aligned(lines), measurements.warnings)
+    return with_warnings(aligned(lines), measurements.warnings)
 
 
 def aligned(rows: Iterable[Iterable[str]]) -> str:
@@ -184,12 +184,12 @@ def show(
     if args.json:
         text = json.dumps({"warnings": list(map(vars, notices)), **values}, default=lambda value: value.tolist())
     else:
-        text = _with_warnings(text, notices)
+        text = with_warnings(text, notices)
     try:
         print(text, flush=True)
     except BrokenPipeError:  # the reader, such as `head`, has had enough. Python would flush again on leaving
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _with_warnings(text: str, warnings: Iterable[Notice]) -> str:
+def with_warnings(text: str, warnings: Iterable[Notice]) -> str:
     return "\n".join([text, *(f"Warning: {notice.message}" for notice in warnings)])

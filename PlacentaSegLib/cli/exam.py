@@ -67,6 +67,10 @@ def run(args: argparse.Namespace) -> None:
     text = [
         f"{_table(stacks)}\n",
         common.describe(work.measurements, reasons=False),
+        *(
+            common.with_warnings(f"Mean T2* in {name}: {each.statistics.mean:.1f} ms", each.warnings)
+            for name, each in work.signals.items()
+        ),
         f"Wrote the outlines and tables to {args.output}. Check them in {files.report}",
     ]
     common.show(args, json.loads(json.dumps(values, default=str)), "\n".join(text))

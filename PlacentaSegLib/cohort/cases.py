@@ -9,6 +9,8 @@ from ..errors import InputError
 from ..io.exams import Source, is_zip, scan_files, why_unreadable
 from ..io.formats import ending, is_hidden, stem
 from ..io.naming import role_of
+from ..io.series4d import echo_train_at
+from ..io.series4d.files import echo_trains
 from .layout import STATE_FOLDER
 
 
@@ -60,11 +62,15 @@ def _cases_below(folder: Path, parents: tuple[str, ...], exams: bool) -> Iterato
         raise InputError(f"Cannot list {folder}: {error.strerror}. Ask for access, or give a list.") from error
     files = [entry for entry in entries if not entry.is_dir()]
     scans, scribbles = list(filter(_is_scan_file, files)), _scribbles(files)
-    cases = []
-    for scan in scans:
-        alone = len(scans) == 1
-        name = parents if alone and stem(scan).lower() == "image" else (*parents, stem(scan))
-        own = [file for file, owner in scribbles.items() if owner == stem(scan) or (alone and not owner)]
+    cases, titles = [], {scan: stem(scan) for scan in scans}
+    for train in echo_trains(scans, folder):  # a file for each echo makes one case
+        kept = [file for file in train.sources if stem(file) in scribbles.values()] or [train.anatomy.path]
+        titles = {scan: title for scan, title in titles.items() if scan in kept or scan not in train.sources}
+        titles[kept[0]] = train.name
+    for scan, title in titles.items():
+        alone = len(titles) == 1
+        name = parents if alone and title.lower() == "image" else (*parents, title)
+        own = [file for file, owner in scribbles.items() if owner in (stem(scan), title) or (alone and not owner)]
         cases.append(_case("_".join(name) or folder.resolve().name, scan, own))
     above = {folder.resolve(), *folder.resolve().parents}
     for below in entries:
@@ -132,6 +138,9 @@ def _loose_series(files: list[Path], parents: tuple[str, ...]) -> Iterator[Case]
         try:
             for series in all_series(file) if file not in done else ():
                 done |= {frame.path for frame in series.frames}
-                yield Case("_".join((*parents, f"series-{series.label}")), (Source(file, series=series.label),))
+                train = echo_train_at(file, series.label) if "." in series.label else None
+                if train is None or train.anatomy.series == series.label:  # its echoes make one case
+                    name = train.name if train else f"series-{series.label}"
+                    yield Case("_".join((*parents, name)), (Source(file, series=series.label),))
         except InputError as error:
             yield Case("_".join((*parents, file.name)), problem=str(error))

@@ -9,6 +9,7 @@ from ..errors import InputError
 from ..io.exams import Source, scan_files
 from ..io.formats import ending, visible_files, with_detached_data
 from ..io.reading import existing, is_dicom
+from ..io.series4d.files import related_files
 
 
 def fingerprint(paths: Iterable[Path | None], *values: object) -> str:
@@ -34,6 +35,7 @@ def of_sources(sources: Sequence[Source], *values: object) -> str:
     for source in sources:
         path = existing(source.path.parent if source.path.name.upper() == "DICOMDIR" else source.path)
         files = scan_files(path) if path.is_dir() else image_files(path)
+        files += [file for file in related_files(path) if file != path] if ending(path) and path.is_file() else []
         names = [file.relative_to(path if path.is_dir() else path.parent).as_posix() for file in files]
         given = replace(source, path=Path(), scribbles=source.scribbles and Path(), segmentation=None)
         parts.append(fingerprint([*files, source.scribbles, source.segmentation], names, given))

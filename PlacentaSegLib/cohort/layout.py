@@ -10,6 +10,7 @@ from ..io.formats import SEG_NRRD
 
 TABLE, STACKS_TABLE, INDEX = "cohort.csv", "stacks.csv", "index.html"
 SEGMENTATIONS, STACKS, REPORTS, THUMBNAILS = "segmentations", "stacks", "reports", "thumbnails"
+MAPS = "t2star"
 DECISIONS, REPLACED, LOGS, STATE_FOLDER = "decisions", "replaced", "logs", RESULTS_MARK
 
 _PLAIN_NAME = re.compile(r"(?!(con|prn|aux|nul|com\d|lpt\d)$)\w[\w-]{0,79}", re.ASCII | re.IGNORECASE)
@@ -41,6 +42,10 @@ class CaseFiles:
     @property
     def stacks(self) -> Path:
         return self._in(STACKS, "")
+
+    @property
+    def maps(self) -> Path:
+        return self._in(MAPS, "")
 
     @property
     def report(self) -> Path:

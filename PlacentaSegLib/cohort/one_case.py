@@ -23,6 +23,7 @@ from .decisions import settle
 from .fingerprints import file_digest, fingerprint, of_sources
 from .joined import work_on_exam
 from .layout import CaseFiles
+from .maps import write_maps
 from .single import work_on_stack, work_without_image
 from .state import STATE_VERSION, Outcome, StackOutcome, read_outcome, write_outcome
 from .storage import set_aside, transaction
@@ -85,6 +86,12 @@ def compute(
     else:
         work_without_image(work, case, files)
     assert work.measurements
+    if any(each.result.stack.echoes for each in work.stacks):
+        from ..pipeline.exam_signal import measure_echoes
+
+        progress(1, "Fitting T2*")
+        work.signals, notices = measure_echoes([each.result for each in work.stacks])
+        work.warnings += notices
     work.measurements = replace(work.measurements, warnings=(*work.measurements.warnings, *work.warnings))
 
 
@@ -100,14 +107,16 @@ def store(work: CaseWork, case: Case, files: CaseFiles, options: Options, earlie
                 write_segmentation(outline.stored, place(outline.file))
     watched = tuple((file, file_digest(file)) for file in dict.fromkeys(work.watched))
     _write_pages(work, case, files, measurements)
+    write_maps(work.signals, files)
+    signal = next((each.row() for each in work.signals.values()), {})
     outcome = Outcome(
         case,
         "ok",
         exam=work.exam,
-        stacks=tuple(_stack_outcome(each, work.exam) for each in work.stacks),
+        stacks=tuple(_stack_outcome(each, work) for each in work.stacks),
         segmentation=measured.file,
-        cells=result_row(case.name, measured.segmentation, measurements, measured.file),
-        measurements=measurements.to_json(),
+        cells=result_row(case.name, measured.segmentation, measurements, measured.file) | signal,
+        measurements=measurements.to_json() | signal,
         warnings=[notice.message for notice in measurements.warnings],
         outline=fingerprint([], measured.content, sorted(each.content for each in work.outlines[1:])),
         options=vars(options),
@@ -132,12 +141,13 @@ def store_failure(outcome: Outcome, folder: Path, work: CaseWork | None = None) 
         outcome = replace(
             outcome,
             exam=work.exam,
-            stacks=tuple(_stack_outcome(each, work.exam) for each in work.stacks),
+            stacks=tuple(_stack_outcome(each, work) for each in work.stacks),
             inputs=work.inputs or earlier.inputs,
             watched=tuple((file, file_digest(file)) for file in work.watched),
             origin={"inputs": work.inputs, "as_made": ""} if refused else earlier.origin,
         )
         write_outcome(outcome, folder)
+        write_maps({}, files)
         for page in (files.report, files.thumbnail):
             page.unlink(missing_ok=True)
     return outcome
@@ -153,7 +163,7 @@ def _write_pages(work: CaseWork, case: Case, files: CaseFiles, measurements: Mea
         return
     for page in (files.report, files.thumbnail):
         make_folder(page.parent)
-    facts = {"measurements": measurements, "name": case.name, "os": case.os}
+    facts = {"measurements": measurements, "name": case.name, "os": case.os, "signals": list(work.signals.values())}
     if work.exam:
         write_exam_report(results, work.outlines[0].segmentation, files.report, **facts)
     else:
@@ -165,12 +175,13 @@ def _width(segmentation: Segmentation | None) -> float:
     return segmentation.estimate.log_half_width if segmentation and segmentation.estimate else 0
 
 
-def _stack_outcome(listed: ListedStack, exam: bool) -> StackOutcome:
+def _stack_outcome(listed: ListedStack, work: CaseWork) -> StackOutcome:
     stack, segmentation = listed.result.stack, listed.result.segmentation
     cells = {}
-    if exam:
+    if work.exam:
         own = result_row("", segmentation, measure(segmentation, shape=False) if segmentation else None, listed.file)
         cells = stack_facts(stack) | {column: own[column] for column in _STACK_COLUMNS}
+        cells |= work.signals[stack.name].row() if stack.name in work.signals else {}
     return StackOutcome(
         stack.name,
         stack.source if stack.image else None,

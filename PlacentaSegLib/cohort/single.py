@@ -9,6 +9,7 @@ from ..exam import Stack
 from ..io import read_image, read_scribbles, read_segmentation
 from ..io.exams import Source
 from ..io.reading import existing
+from ..io.series4d import echo_train_at
 from ..measure import measure
 from ..pipeline.exam import StackResult
 from ..pipeline.options import DEFAULTS, Options
@@ -32,8 +33,9 @@ def work_on_stack(
     if only_measured or not work.inputs:  # a given file may itself have been corrected
         work.inputs = _inputs(source, options)
     work.watched = [work.own]
-    image = read_image(source.path, source.series, source.frame)
-    stack = Stack(case.name, image, source=source.path, series=source.series, frame=source.frame)
+    stack = _stack(case.name, source)
+    image = stack.image
+    assert image
     work.stacks = [ListedStack(StackResult(stack, False, ""))]
     outline = read_outline(work.own, _origin(case, files, earlier))
     current = outline and outline.origin.get("inputs") == work.inputs
@@ -60,6 +62,15 @@ def work_on_stack(
     if not np.isclose(_placenta_ml(segmentation), _placenta_ml(outline.stored), rtol=1e-4):  # it has a grid of its own
         segmentation = replace(outline.segmentation, warnings=segmentation.warnings)
     work.measurements = measure(segmentation, os=case.os, weeks=case.weeks)
+
+
+def _stack(name: str, source: Source) -> Stack:
+    """Of several echoes, the one with the usual contrast, unless the user has chosen."""
+    series, frame, train = source.series, source.frame, echo_train_at(source.path, source.series)
+    if train and frame is None and not any(series and series == place.series for place in train.places):
+        _, series, frame = train.anatomy
+    image = read_image(source.path, series, frame)
+    return Stack(name, image, source=source.path, series=series, frame=frame, echoes=train.open if train else None)
 
 
 def work_without_image(work: CaseWork, case: Case, files: CaseFiles) -> None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..functional.result import SignalResult
 from ..measure import Measurements
 from ..pipeline.exam import StackResult
 from ..segmentation import Notice
@@ -35,4 +36,6 @@ class CaseWork:
     """Uncorrected outlines of earlier inputs."""
     warnings: list[Notice] = field(default_factory=list)
     measurements: Measurements | None = None
+    signals: dict[str, SignalResult] = field(default_factory=dict)
+    """T2* by stack, the best covered first."""
     seconds: float = 0

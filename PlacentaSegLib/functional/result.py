@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 _NAMES = {"mean": "Mean", "sd": "SD", "median": "Median", "p10": "10th percentile", "p90": "90th percentile"}
 _CARRIED = {
     "network": "found in this series by the network",
-    "same_grid": "given on this series' grid",
+    "same_grid": "on this series' own grid",
     "headers": "carried over by the headers",
     "registration": "carried over by registration",
 }

@@ -9,8 +9,9 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NoReturn
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from .atomic import PathLike
 from .naming import role_of
 from .reading import existing, read_image, read_scribbles, read_segmentation
 from .recognition import SegmentNames
+from .series4d.files import echo_trains, related_files
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -35,6 +37,7 @@ LARGEST_ZIP_BYTES = 8 * 2**30
 _OTHER_SCANS = (".hdr", ".hdr.gz", ".mgz", ".mgh", ".mnc", ".par", ".gipl", ".gipl.gz", ".nii.bz2", ".tif", ".tiff")
 _OTHER_ARCHIVES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz", ".7z", ".rar", ".iso")
 NOT_ANATOMY = {"DIFFUSION", "ADC", "TRACEW", "P", "PHASE", "PROJECTION IMAGE", "MIP"}  # values of Image Type
+_ANOTHER_ECHO = "It is another echo"
 _MOST_LOCALISER_SLICES = 12  # in each plane
 
 
@@ -171,7 +174,7 @@ def _stacks_in(path: Path, source: Source, headers: list["Dataset"], seen: set[P
             if each.resolve() not in seen and not source.series:
                 seen.add(each.resolve())
                 stacks += _inner_stacks(each, _name_of(each, folder), is_zip(path), headers, seen)
-    return [_from_zip(stack, path, root) for stack in stacks] if is_zip(path) else stacks
+        return [_from_zip(stack, path, root) for stack in stacks] if is_zip(path) else stacks
 
 
 def _inner_stacks(path: Path, name: str, in_zip: bool, headers: list["Dataset"], seen: set[Path]) -> list[Stack]:
@@ -186,7 +189,18 @@ def _inner_stacks(path: Path, name: str, in_zip: bool, headers: list["Dataset"],
 
 def _from_zip(stack: Stack, archive: Path, root: Path) -> Stack:
     member = stack.source.relative_to(root).as_posix() if stack.source and stack.source != root else stack.series
-    return replace(stack, source=archive, series=member, problem=stack.problem.replace(str(root), str(archive)))
+    stack = replace(stack, source=archive, series=member, problem=stack.problem.replace(str(root), str(archive)))
+    if stack.echoes is None:
+        return stack
+    try:  # now, before the unpacked files go
+        series = stack.echoes()
+        return replace(stack, echoes=partial(replace, series, volumes=list(series.volumes)))
+    except InputError as error:
+        return replace(stack, echoes=partial(_fail, str(error).replace(str(root), str(archive))))
+
+
+def _fail(message: str) -> NoReturn:
+    raise InputError(message)
 
 
 def _name_of(file: Path, folder: Path) -> str:
@@ -195,17 +209,30 @@ def _name_of(file: Path, folder: Path) -> str:
 
 
 def _file_stacks(files: list[Path], folder: Path, source: Source) -> Iterator[Stack]:
+    alone = source.path in files
+    trains = {
+        file: each
+        for each in echo_trains(related_files(source.path) if alone else files, folder)
+        for file in each.sources
+    }
     for file in files:
         problem, name = why_unreadable(file), _name_of(file, folder)
         is_image = formats.ending(file) and (role_of(file)[1] == "image" or file == source.path)
         if not (problem or is_image) or (source.series and file != source.path):
             continue
+        stack = Stack(name, None, source=file, frame=source.frame)
+        if (train := trains.get(file)) and (alone or file == train.anatomy.path):
+            stack = replace(
+                stack, echoes=train.open, frame=train.anatomy.frame if source.frame is None else source.frame
+            )
+        elif train:
+            problem = f"{_ANOTHER_ECHO} of {_name_of(train.anatomy.path, folder)}."
         try:
             if problem:
                 raise InputError(problem)
-            yield Stack(name, read_image(file, source.series, source.frame), source=file, frame=source.frame)
+            yield replace(stack, image=read_image(file, source.series, stack.frame))
         except InputError as error:
-            yield Stack(name, None, problem=str(error), source=file)
+            yield replace(stack, problem=str(error))
 
 
 def _with_scribble_files(stacks: list[Stack], files: list[Path]) -> list[Stack]:
@@ -215,6 +242,7 @@ def _with_scribble_files(stacks: list[Stack], files: list[Path]) -> list[Stack]:
         owner, scribbles = role_of(file)[0], read_scribbles(file)
         beside = [each for each in stacks if each.source and not each.series and each.source.parent == file.parent]
         named = [each for each in beside if each.source and owner in ("", formats.stem(each.source))]
+        named = [each for each in named if not each.problem.startswith(_ANOTHER_ECHO)]
         stack = _owner(named or [each for each in stacks if each.name == owner] or stacks, scribbles, file)
         if stack.scribbles:
             raise InputError(f"The stack {stack.name} has several scribble files. Keep one.")
@@ -260,10 +288,16 @@ def _dicom_stacks(files: list[Path], root: Path, source: Source, headers: list["
     if not others:
         return
     from .dicom.stacking import read_series
+    from .series4d.dicom import dicom_candidates
 
     everything, wanted = _dicom_series(root), source.series
     found = [each for each in everything if not wanted or wanted.strip() in (each.label, each.label.split(".")[0])]
+    trains = [each for each in dicom_candidates(root, found) if each.may_give_t2star]
+    chosen = {
+        each: each.anatomy if source.frame is None else each.places[source.frame % len(each.places)] for each in trains
+    }
     for series in found:
+        train = next((each for each in trains if any(place.series == series.label for place in each.places)), None)
         header = series.frames[0].header
         headers.append(header)
         uid = header.get("StudyInstanceUID")
@@ -271,7 +305,11 @@ def _dicom_stacks(files: list[Path], root: Path, source: Source, headers: list["
         stack = Stack(f"series-{series.label}", None, description=series.description, study=study, source=root)
         stack = replace(stack, series=series.label, header_grid=_header_grid(series))
         try:
-            if problem := _why_useless(series, found, source.frame or 0):
+            if train and chosen[train].series != series.label:
+                raise InputError(f"{_ANOTHER_ECHO} or time point of series {chosen[train].series}.")
+            if train and (source.frame or 0) < len(train.places):
+                stack = replace(stack, echoes=train.open)
+            elif problem := _why_useless(series, found, source.frame or 0):
                 raise InputError(problem)
             stack = replace(stack, image=read_series(series))
         except InputError as error:

@@ -9,7 +9,7 @@ from .. import __version__
 from ..errors import InputError, RefusalError
 from ..functional.alignment import Alignment
 from ..functional.region import Region, carry
-from ..image_series import ImageSeries
+from ..image_series import ImageSeries, nearest_first
 from ..measure import measure
 from ..progress import Progress, part
 from ..registration.warp import Warp
@@ -21,7 +21,6 @@ from . import quality
 from .options import Options
 from .session import segment
 
-_USUAL_ECHO_MS = 45  # of the gradient-echo images that the network knows
 _T2_LIKE_ECHO_MS = 90
 _ECHOES_TRIED = 3
 _FRAMES_TRIED = 12
@@ -40,10 +39,6 @@ class Placed:
     warnings: tuple[Notice, ...] = ()
 
 
-def _echoes_by_contrast(series: ImageSeries, best_ms: float = _USUAL_ECHO_MS) -> list[int]:
-    return np.argsort(np.abs(np.log(np.divide(series.echoes_ms or [1], best_ms)))).tolist()
-
-
 def _first_frames(series: ImageSeries, echo: int) -> list[Volume]:
     return [series.volume(frame, echo) for frame in range(min(series.frame_count, _FRAMES_TRIED))]
 
@@ -56,7 +51,7 @@ def _typical_frame(series: ImageSeries, echo: int) -> int:
 
 def found_outline(series: ImageSeries, frame: int | None, options: Options, progress: Progress) -> Placed:
     """On the echo whose volume has the narrowest interval."""
-    echoes, found, refusals = _echoes_by_contrast(series)[:_ECHOES_TRIED], {}, []
+    echoes, found, refusals = nearest_first(series.echoes_ms)[:_ECHOES_TRIED], {}, []
     frame = _typical_frame(series, echoes[0]) if frame is None else frame
     for number, echo in enumerate(echoes):
         step = part(progress, number / len(echoes), (number + 1) / len(echoes))
@@ -74,7 +69,7 @@ def found_outline(series: ImageSeries, frame: int | None, options: Options, prog
 
 
 def carried_outline(series: ImageSeries, frame: int | None, segmentation: Segmentation, image: Volume | None) -> Placed:
-    labels, echo = segmentation.merged.labels, _echoes_by_contrast(series, _T2_LIKE_ECHO_MS)[0]
+    labels, echo = segmentation.merged.labels, nearest_first(series.echoes_ms, _T2_LIKE_ECHO_MS)[0]
     if not (labels.array == PLACENTA).any():
         raise InputError("The segmentation holds no placenta. Give it the label value 1.")
     check_scale(labels)
@@ -121,7 +116,7 @@ def _registered(by_headers: Placed, image: Volume, series: ImageSeries) -> Place
     labels, shown = by_headers.original.merged.labels, series.volume(*by_headers.reference)
     on_image, placed, match = labels.resampled_to(image), by_headers, 0.0
     best = _CLEARLY_SHARPER * Alignment(shown, placed.region).edge_strength()
-    for echo in {by_headers.reference[1], _echoes_by_contrast(series)[0]}:
+    for echo in {by_headers.reference[1], nearest_first(series.echoes_ms)[0]}:
         if not (fitted := register_views(image, on_image, series.volume(by_headers.reference[0], echo))):
             continue
         match = max(match, fitted.match)

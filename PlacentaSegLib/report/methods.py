@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from .. import __version__
+from ..functional.result import SignalResult
 from ..measure import Measurements
 from ..pipeline.exam import StackResult
 from ..segmentation import FETUS, Segmentation
@@ -17,11 +18,19 @@ WANG = (
     "fetal MRI in multiple views. Medical Image Analysis, 2016"
 )
 
+_T2STAR = (
+    "T2* was fitted voxel by voxel to the magnitude images, as a mono-exponential decay above the noise floor, and "
+    "averaged over the voxels that were wholly placenta."
+)
+
 Cite = Callable[[str], str]
 
 
 def methods(
-    segmentation: Segmentation, found: Measurements, stacks: Sequence[StackResult] = ()
+    segmentation: Segmentation,
+    found: Measurements,
+    stacks: Sequence[StackResult] = (),
+    signals: Sequence[SignalResult] = (),
 ) -> tuple[str, list[str]]:
     """The paragraph, and the sources that it cites by number."""
     sources: list[str] = []
@@ -36,7 +45,7 @@ def methods(
     sentences += _joining(segmentation, stacks, cite)
     if stacks and segmentation.provenance.get("edited") and not any(each.provenance.get("edited") for each in used):
         sentences.append("The fused outline was then corrected by hand.")
-    return " ".join([*sentences, *_measuring(found, cite)]), sources
+    return " ".join([*sentences, *_measuring(found, cite), *[_T2STAR] * bool(signals)]), sources
 
 
 def _outlining(segmentation: Segmentation, cite: Cite) -> Iterator[str]:

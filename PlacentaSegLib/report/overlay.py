@@ -30,7 +30,7 @@ def montage(
 ) -> Image.Image:
     """`count` acquired slices through the placenta, numbered as in `--slices`, the most doubtful ones among them."""
     segmentation = fitted(segmentation, image)
-    order = _upright(image, segmentation.slice_axis)
+    order = upright(image, segmentation.slice_axis)
     marks = turned(segmentation.merged.labels, order)
     outlined = ((marks.array == PLACENTA) | (marks.array == CAVITY)).any(axis=0)
     box = (slice(None), *bounding_box(outlined, _MARGIN_MM / marks.spacing[1:]))
@@ -79,7 +79,7 @@ def write_picture(picture: Image.Image, path: PathLike) -> None:
         picture.save(partial, quality=88)
 
 
-def _upright(image: Volume, slice_axis: int) -> StackOrder:
+def upright(image: Volume, slice_axis: int) -> StackOrder:
     """Slices in their own order, each turned as radiologists view it: head or front up, the left side on the right."""
     directions = (image.affine[:3, :3] / image.spacing).T
     plane = int(np.abs(directions[slice_axis]).argmax())

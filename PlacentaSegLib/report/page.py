@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import InputError
+from ..functional.result import SignalResult
 from ..io.atomic import PathLike, check_writable
 from ..measure import Line, Measurements, measure
 from ..measure.surface import sample
@@ -35,6 +36,7 @@ def write_report(
     measurements: Measurements | None = None,
     name: str = "",
     os: ArrayLike | None = None,
+    signals: Sequence[SignalResult] = (),
 ) -> Measurements:
     """One self-contained HTML page headed `name`, with the internal `os` marked on its pictures.
 
@@ -45,7 +47,7 @@ def write_report(
     if view is None:
         raise InputError("The image is blank where the outline lies. Check that it is the MRI scan.")
     measurements = measurements or measure(segmentation, os=os)
-    _write(path, name, segmentation, measurements, [view | {"name": name, "used": True}])
+    _write(path, name, segmentation, measurements, [view | {"name": name, "used": True}], signals)
     return measurements
 
 
@@ -57,6 +59,7 @@ def write_exam_report(
     measurements: Measurements,
     name: str = "",
     os: ArrayLike | None = None,
+    signals: Sequence[SignalResult] = (),
 ) -> None:
     """The same with every stack of an exam, each under its own outline, and the fused one on the stack that it fits."""
     check_report_output(path)
@@ -68,7 +71,7 @@ def write_exam_report(
         differs = each is under_fused and own and not _same_labels(own.labels, fused.labels)
         if image and (view := stack_view(image, own, os, fused if differs else None)):
             views.append(view | {"name": each.stack.name, "used": each.used})
-    _write(path, name, fused, measurements, views, stacks)
+    _write(path, name, fused, measurements, views, signals, stacks)
 
 
 def check_report_output(path: PathLike, *inputs: PathLike) -> None:
@@ -83,12 +86,13 @@ def _write(
     segmentation: Segmentation,
     measurements: Measurements,
     views: list[dict[str, Any]],
+    signals: Sequence[SignalResult],
     stacks: Sequence[StackResult] = (),
 ) -> None:
     lines = measurements.lines()
     provenance = {key: value for key, value in segmentation.provenance.items() if key not in _CHECKSUMS}
     shown = {each for stack in stacks if stack.segmentation for each in stack.segmentation.structures}
-    paragraph, sources = methods(segmentation, measurements, stacks)
+    paragraph, sources = methods(segmentation, measurements, stacks, signals)
     render(
         "report.html",
         path,
@@ -100,6 +104,7 @@ def _write(
         lines=[line for line in lines if line.value and line.key not in _HEADLINE],
         left_out=_by_reason([line for line in lines if not line.value]),
         warnings=measurements.warnings,
+        signals=_sections(signals),
         charts=growth_charts(measurements),
         stacks=[(each, stack_facts(each.stack), _volume_of(each)) for each in stacks],
         segmentation=segmentation,
@@ -108,6 +113,14 @@ def _write(
         parameters=list(_flattened({"": provenance.pop("parameters", {})})),
         details=list(_flattened(provenance)),
     )
+
+
+def _sections(signals: Sequence[SignalResult]) -> list[dict[str, Any]]:
+    if not signals:  # matplotlib takes long to import
+        return []
+    from .signal_figures import pictures, section
+
+    return [section(each, pictures(each)) for each in signals]
 
 
 def _same_labels(first: Volume, second: Volume) -> bool:

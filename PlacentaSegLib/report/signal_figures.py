@@ -1,6 +1,8 @@
 """Pictures of a signal result: the map, its histogram, the decay and the time course."""
 
+import base64
 import io
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,15 +14,28 @@ from ..intensity import normalised
 from ..stack import acquired_axis
 from ..structures import PLACENTA_SEGMENT
 from ..volume import bounding_box
-from .overlay import _upright
+from .overlay import upright
 
+MAP_PICTURE, PLOT = "map.png", "time_course.png"
 _WIDTH_INCHES = 9
 _SLICES = 4
 _MARGIN_MM = 20
 _BLUE = "#0072b2"
 
 
-def map_picture(result: SignalResult) -> bytes:
+def pictures(result: SignalResult) -> dict[str, bytes]:
+    """By their file names."""
+    course = result.time_course
+    return ({PLOT: _time_course_picture(result, course)} if course else {}) | {MAP_PICTURE: _map_picture(result)}
+
+
+def section(result: SignalResult, drawn: dict[str, bytes]) -> dict[str, Any]:
+    """What the template signal_section.html shows."""
+    encoded = {name: base64.b64encode(picture).decode() for name, picture in drawn.items()}
+    return {"result": result, "map": encoded[MAP_PICTURE], "plot": encoded.get(PLOT)}
+
+
+def _map_picture(result: SignalResult) -> bytes:
     """A PNG of slices through the map, above its histogram and any decay curve."""
     figure = Figure(figsize=(_WIDTH_INCHES, 4.9), layout="constrained")
     rows = figure.add_gridspec(2, 1, height_ratios=(1.15, 1))
@@ -34,7 +49,7 @@ def map_picture(result: SignalResult) -> bytes:
     return _png(figure)
 
 
-def time_course_picture(result: SignalResult, course: TimeCourse) -> bytes:
+def _time_course_picture(result: SignalResult, course: TimeCourse) -> bytes:
     figure = Figure(figsize=(_WIDTH_INCHES, 3.8), layout="constrained")
     signal, motion = figure.subplots(2, 1, sharex=True, height_ratios=(3, 1))
     frames, good, change = np.arange(len(course.means)), course.good, course.change_percent
@@ -56,7 +71,7 @@ def time_course_picture(result: SignalResult, course: TimeCourse) -> bytes:
 
 
 def _draw_slices(figure: SubFigure, result: SignalResult, low: float, high: float) -> None:
-    order = _upright(result.image, acquired_axis(result.image))
+    order = upright(result.image, acquired_axis(result.image))
     image = order.to_stack(result.image)
     outline, used, values = map(order.as_stack, (result.outline.labels.array == 1, result.used.array, result.map.array))
     box = bounding_box(outline, _MARGIN_MM / image.spacing)[1:]

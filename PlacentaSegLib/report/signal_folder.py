@@ -1,24 +1,22 @@
 """The folder that holds a signal result: its outline, map, numbers, pictures and page."""
 
-import base64
 import hashlib
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from ..errors import InputError
 from ..functional.result import SignalResult
 from ..io import atomic_path, check_writable, write_image, write_segmentation
 from ..io.atomic import PathLike, make_folder, write_text
 from ..io.tables import write_csv
-from .page import render
-from .signal_figures import map_picture, time_course_picture
+from .rendering import render
+from .signal_figures import MAP_PICTURE, PLOT, pictures, section
 
 OUTLINE, NUMBERS, REPORT = "outline.seg.nrrd", "signal.json", "report.html"
 _T2STAR, _MEAN, _USED = "t2star.nii.gz", "mean.nii.gz", "voxels_used.nii.gz"
-_TABLE, _MAP_PICTURE, _PLOT = "time_course.csv", "map.png", "time_course.png"
-_DERIVED = (NUMBERS, REPORT, _T2STAR, _MEAN, _USED, _TABLE, _MAP_PICTURE, _PLOT)
+_TABLE = "time_course.csv"
+_DERIVED = (NUMBERS, REPORT, _T2STAR, _MEAN, _USED, _TABLE, MAP_PICTURE, PLOT)
 
 
 def check_signal_folder(
@@ -59,7 +57,7 @@ def corrected_outline(folder: Path) -> Path | None:
 def write_signal(result: SignalResult, folder: PathLike, segmentation: PathLike | None = None) -> None:
     """`segmentation` is the file that the outline came from. If that is the folder's own, it stays as it is."""
     check_signal_folder(Path(folder), segmentation=segmentation)
-    pictures, folder = _pictures(result), make_folder(folder)
+    drawn, folder = pictures(result), make_folder(folder)
     for name in _DERIVED[1:]:
         (folder / name).unlink(missing_ok=True)  # an earlier run may have been of another kind
     numbers = result.to_json()
@@ -72,27 +70,10 @@ def write_signal(result: SignalResult, folder: PathLike, segmentation: PathLike 
         write_image(result.map, folder / (_T2STAR if result.relaxometry else _MEAN))
     if result.time_course:
         write_csv(result.time_course.rows(result.column("mean")), folder / _TABLE)
-    for name, picture in pictures.items():
+    for name, picture in drawn.items():
         with atomic_path(folder / name) as partial:
             partial.write_bytes(picture)
-    render("signal.html", folder / REPORT, signal=section(result, pictures))
-
-
-def section(result: SignalResult, pictures: dict[str, bytes] | None = None) -> dict[str, Any]:
-    """What the template signal_section.html shows, as JSON values."""
-    shown = pictures or _pictures(result)
-    return {
-        "title": result.title,
-        "series": result.series,
-        "lines": [line._asdict() for line in result.lines()],
-        "warnings": [notice.message for notice in result.warnings],
-        "pictures": {Path(name).stem: base64.b64encode(picture).decode() for name, picture in shown.items()},
-    }
-
-
-def _pictures(result: SignalResult) -> dict[str, bytes]:
-    course = result.time_course
-    return ({_PLOT: time_course_picture(result, course)} if course else {}) | {_MAP_PICTURE: map_picture(result)}
+    render("signal.html", folder / REPORT, signal=section(result, drawn))
 
 
 def _is_outline(file: PathLike | None, folder: Path) -> bool:

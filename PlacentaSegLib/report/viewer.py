@@ -15,7 +15,7 @@ from ..intensity import normalised
 from ..segmentation import FLUID, PLACENTA, Segmentation
 from ..stack import acquired_axis
 from ..volume import Array, Floats, Volume, bounding_box
-from .overlay import WINDOW_PERCENTILES, _upright, doubtful_slices, turned
+from .overlay import WINDOW_PERCENTILES, doubtful_slices, turned, upright
 
 _MARGIN_MM = 40  # enough of the mother to show a placenta that the outline has missed
 _LONGEST_SIDE, _MOST_PIXELS = 288, 2_400_000
@@ -29,7 +29,7 @@ def stack_view(
     image: Volume, segmentation: Segmentation | None, os: ArrayLike | None = None, fused: Segmentation | None = None
 ) -> dict[str, Any] | None:
     """JSON values, or None for a blank image. The `segmentation` is on the image's grid, and `fused` on any."""
-    order = _upright(image, segmentation.slice_axis if segmentation else acquired_axis(image))
+    order = upright(image, segmentation.slice_axis if segmentation else acquired_axis(image))
     whole = turned(image, order)
     own = order.as_stack(segmentation.labels.array) if segmentation else None
     part = whole.cropped(box := _box(whole, own, os))
@@ -85,7 +85,7 @@ def _start(labels: Array, number: int) -> list[int]:
 
 
 def _plane(grid: Volume, normal: int) -> dict[str, Any]:
-    order = _upright(grid, normal)
+    order = upright(grid, normal)
     shown = turned(grid, order)
     down, right = (shown.affine[:3, :3] / shown.spacing).T[1:]
     letters = [_letters(direction) for direction in (-down, right, down, -right)]

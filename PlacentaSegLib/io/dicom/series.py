@@ -54,8 +54,11 @@ class DicomSeries:
         return f"{self.label}: {self.description} ({columns} x {rows} x {len(self.frames)})"
 
 
-def all_series(path: Path) -> list[DicomSeries]:
-    """The stacks in a folder and below it, or those that the file `path` belongs to. There may be none."""
+def all_series(path: Path, *, beside: bool = False) -> list[DicomSeries]:
+    """The stacks in a folder and below it, or those that the file `path` belongs to. There may be none.
+
+    With `beside`, also the others in that file's own folder.
+    """
     files = visible_files(path) if path.is_dir() else sorted(path.parent.iterdir())
     by_series, damaged = _read_headers(file for file in files if file.is_file())
     stacks = []
@@ -69,7 +72,7 @@ def all_series(path: Path) -> list[DicomSeries]:
         seen[number] += 1
         folders = {frame.path.parent for frame in frames}
         label = str(number) if counts[number] == 1 else f"{number}.{seen[number]}"
-        if path.is_dir() or any(frame.path == path for frame in frames):
+        if path.is_dir() or beside or any(frame.path == path for frame in frames):
             found.append(DicomSeries(label, description, frames, [file for file in damaged if file.parent in folders]))
     if not found and (path in damaged or (damaged and path.is_dir())):
         raise damage_error(path if path in damaged else damaged[0])

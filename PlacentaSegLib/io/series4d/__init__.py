@@ -10,7 +10,7 @@ from .. import formats
 from ..atomic import PathLike
 from ..reading import Series, existing, is_dicom
 from .candidates import Candidate
-from .files import file_candidates, joined_files, with_other_echoes
+from .files import echo_trains, file_candidates, joined_files, related_files, with_other_echoes
 
 
 def read_image_series(
@@ -42,6 +42,16 @@ def find_image_series(path: Path) -> list[Candidate]:
     return found
 
 
+def echo_train_at(path: Path, series: str | None) -> Candidate | None:
+    """The multi-echo series that one image's file or DICOM series is, or is an echo of."""
+    if not is_dicom(existing(path)):
+        return next((each for each in echo_trains(related_files(path), path.parent) if path in each.sources), None)
+    from .dicom import dicom_candidates
+
+    found = [each for each in dicom_candidates(path) if each.may_give_t2star]
+    return next((each for each in found if series is None or each.answers_to(series)), None)
+
+
 def _chosen(found: list[Candidate], wanted: Series, path: Path) -> Candidate:
     if not found:
         raise InputError(f"Found no scans in {path}. Give DICOM, or NIfTI or NRRD files.")
@@ -49,7 +59,7 @@ def _chosen(found: list[Candidate], wanted: Series, path: Path) -> Candidate:
         usable = [each for each in found if not each.problem] or found
         matches, problem = [each for each in usable if each.volume_count > 1] or usable, "holds several series"
     else:
-        matches = [each for each in found if str(wanted).strip() in (each.label, each.label.split(".")[0])]
+        matches = [each for each in found if each.answers_to(str(wanted))]
         problem = f"holds {'several scans in' if matches else 'no'} series {wanted}"
     if len(matches) != 1:
         raise InputError(f"{path} {problem}. Choose one with --series:" + "".join(f"\n  {each}" for each in found))

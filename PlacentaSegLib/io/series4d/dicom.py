@@ -2,6 +2,7 @@
 
 import warnings
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -16,24 +17,28 @@ from ..dicom.frames import Frame, identity_of, parsing, read_dataset
 from ..dicom.series import SAME_PLACE_MM, DicomSeries, all_series, heights
 from ..dicom.stacking import decoded, series_affine, stacked
 from ..formats import swap_lps_ras
-from .candidates import DIFFUSION, NOT_MAGNITUDE, SPIN_ECHO, Candidate, is_magnitude, is_spin_echo
+from .candidates import DIFFUSION, NOT_MAGNITUDE, SPIN_ECHO, Candidate, Place, is_magnitude, is_spin_echo
 
 _GE_IMAGE_KIND = (0x0043, 0x102F)  # 0 for magnitude
 
 
-def dicom_candidates(path: Path) -> list[Candidate]:
+def dicom_candidates(path: Path, stacks: list[DicomSeries] | None = None) -> list[Candidate]:
+    """`stacks` are the folder's, if they have been read already."""
     groups: list[list[DicomSeries]] = []
-    for stack in all_series(path if path.is_dir() else path.parent):
-        with parsing(stack.frames[0].path):
-            if group := next((group for group in groups if _belongs(stack, group)), None):
-                group.append(stack)
-            else:
-                groups.append([stack])
+    for stack in all_series(path, beside=True) if stacks is None else stacks:
+        if group := next((group for group in groups if _belongs(stack, group)), None):
+            group.append(stack)
+        else:
+            groups.append([stack])
     numbers, found = [group[0].label.split(".")[0] for group in groups], []
     for number, group in zip(numbers, groups, strict=True):
         if path.is_dir() or any(frame.path == path for stack in group for frame in stack.frames):
-            with parsing(group[0].frames[0].path):
-                found.append(_candidate(group, number if numbers.count(number) == 1 else group[0].label, path))
+            label = number if numbers.count(number) == 1 else group[0].label
+            try:
+                with parsing(group[0].frames[0].path):
+                    found.append(_candidate(group, label, path))
+            except InputError as error:  # an odd header spoils no other series
+                found.append(Candidate(label, f"series-{label}", (path,), 0, list, problem=str(error)))
     return found
 
 
@@ -44,13 +49,16 @@ def _belongs(stack: DicomSeries, group: list[DicomSeries]) -> bool:
     def same(*keywords: str) -> bool:
         return all(own.header.get(keyword) == first.header.get(keyword) for keyword in keywords)
 
-    if not own.parallel_to(first) or same("SeriesInstanceUID"):
-        return own.parallel_to(first)
-    return (
-        same("PatientID", "StudyInstanceUID", "SeriesDescription", "RepetitionTime", "AcquisitionTime", "ImageType")
-        and np.allclose(own.position, first.position, atol=SAME_PLACE_MM)
-        and all(_echo_time(own) != _echo_time(other.frames[0]) for other in group)
-    )
+    with suppress(InputError), parsing(own.path):
+        return own.parallel_to(first) and (
+            same("SeriesInstanceUID")
+            or (
+                same("PatientID", "StudyInstanceUID", "SeriesDescription", "AcquisitionTime", "ImageType")
+                and np.allclose(own.position, first.position, atol=SAME_PLACE_MM)
+                and all(_echo_time(own) != _echo_time(other.frames[0]) for other in group)
+            )
+        )
+    return False
 
 
 def _candidate(stacks: list[DicomSeries], label: str, path: Path) -> Candidate:
@@ -75,6 +83,7 @@ def _candidate(stacks: list[DicomSeries], label: str, path: Path) -> Candidate:
     elif any(len(set(map(_moment, place))) < len(place) for own in places.values() for place in own):
         problem = "has repeated slice positions, and nothing gives their order in time. Export it again."
 
+    labels = {frame: stack.label for stack in stacks for frame in stack.frames}
     decode = lru_cache(1)(decoded)
 
     def read(index: int) -> Volume:
@@ -93,6 +102,7 @@ def _candidate(stacks: list[DicomSeries], label: str, path: Path) -> Candidate:
         _frame_seconds(places[min(places)][0]),
         float(first.header.get("MagneticFieldStrength") or 0) or None,
         problem and f"Series {label} {problem}",
+        places=[Place(path, labels[slices[0]]) for _, slices in volumes],
     )
 
 

@@ -10,7 +10,7 @@ from ...image_series import LazyVolumes
 from ...volume import Volume
 from .. import formats
 from ..naming import role_of
-from .candidates import DIFFUSION, NOT_MAGNITUDE, SPIN_ECHO, Candidate, is_magnitude, is_spin_echo
+from .candidates import DIFFUSION, NOT_MAGNITUDE, SPIN_ECHO, Candidate, Place, is_magnitude, is_spin_echo
 from .sidecar import Sidecar, beside, read_sidecar
 from .streaming import Frames, open_frames
 
@@ -26,10 +26,20 @@ def file_candidates(files: Sequence[Path], folder: Path) -> list[Candidate]:
     return [joined_files(group, folder) for _, group in sorted(groups.items())]
 
 
+def echo_trains(files: Sequence[Path], folder: Path) -> list[Candidate]:
+    """Those that may give T2*. Only sidecars can tell, so no other image is opened."""
+    described = [file for file in files if formats.ending(file) and beside(file, ".json").is_file()]
+    return [each for each in file_candidates(described, folder) if each.may_give_t2star]
+
+
+def related_files(file: Path) -> list[Path]:
+    """Its other echoes by name, and all their sidecars."""
+    return [each for echo in _siblings(file) for each in (echo, beside(echo, ".json")) if each.is_file()]
+
+
 def with_other_echoes(file: Path, echo_times_ms: Sequence[float] | None) -> list[Path]:
     """A name alone proves nothing, so the others count only where there are echo times for them."""
-    others = (each for each in file.parent.iterdir() if formats.ending(each) and _family(each) == _family(file))
-    family = sorted(others, key=_echo_number)
+    family = _siblings(file)
     if echo_times_ms is not None:
         return family if len(echo_times_ms) == len(family) else [file]
     return family if len({read_sidecar(each).echo_times_ms for each in family}) > 1 else [file]
@@ -39,10 +49,14 @@ def joined_files(files: Sequence[Path], folder: Path) -> Candidate:
     """In the order given."""
     stem = formats.stem(_family(files[0]) if len(files) > 1 else files[0]) or "echoes"
     name = "_".join((*files[0].parent.relative_to(folder).parts, stem))
+    found: list[Place] = []
     try:
-        sidecars, opened = [read_sidecar(file) for file in files], [open_frames(file) for file in files]
+        opened = [open_frames(file) for file in files]
+        for file, frames in zip(files, opened, strict=True):
+            found += [Place(file, None, index if frames.count > 1 else None) for index in range(frames.count)]
+        sidecars = [read_sidecar(file) for file in files]
     except InputError as error:
-        return Candidate(name, name, tuple(files), 0, list, problem=str(error))
+        return Candidate(name, name, tuple(files), len(found), list, problem=str(error), places=found)
     places = [(frames, index) for frames in opened for index in range(frames.count)]
     times: list[float] = []
     for sidecar, frames in zip(sidecars, opened, strict=True):
@@ -66,6 +80,7 @@ def joined_files(files: Sequence[Path], folder: Path) -> Candidate:
         sidecars[0].field_strength_t,
         next(filter(None, problems), ""),
         needs_echo_times=len(files) > 1 and all(_ECHO.search(formats.stem(file)) for file in files),
+        places=found,
     )
 
 
@@ -84,6 +99,13 @@ def _problem(file: Path, sidecar: Sidecar, frames: Frames, volumes: int, echoes:
 
 def _has_b_values(file: Path) -> bool:
     return any(beside(file, ending).is_file() for ending in (".bval", ".bvals"))
+
+
+def _siblings(file: Path) -> list[Path]:
+    if not _ECHO.search(formats.stem(file)):
+        return [file]
+    others = (each for each in file.parent.iterdir() if _ECHO.search(each.name) and formats.ending(each))
+    return sorted((each for each in sorted(others) if _family(each) == _family(file)), key=_echo_number)
 
 
 def _family(file: Path) -> Path:
