@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+NOT_IN_SLICER = "torch onnxruntime sklearn maxflow matplotlib nibabel highdicom filelock jinja2 joblib safetensors tqdm"
 
 # Run without `site`, so that an editable install of the project cannot stand in for missing files.
 LOAD_AS_SLICER_DOES = """
@@ -18,7 +19,7 @@ import json, sys
 from pathlib import Path
 from types import SimpleNamespace
 
-modules, packages = sys.argv[1:]
+modules, packages, heavy = sys.argv[1:]
 sys.path.append(packages)
 from standin.application import start
 desktop = start()
@@ -40,7 +41,7 @@ print(json.dumps({
     "icon": not about.icon.pixmap(32, 32).isNull(),
     "thumbnail": Path(source.thumbnailFileName).is_file(),
     "terminology": slicer.modules.terminologies.logic().GetNumberOfCategoriesInTerminology("PlacentaSeg"),
-    "heavy": sorted({"torch", "sklearn", "scipy", "maxflow", "SimpleITK", "matplotlib"} & set(sys.modules)),
+    "heavy": sorted(set(heavy.split()) & set(sys.modules)),
     "worker": panel.logic.worker.process is not None,
 }))
 panel.cleanup()
@@ -78,7 +79,7 @@ def test_the_module_loads_finds_its_resources_and_imports_nothing_heavy(layout, 
     root = request.getfixturevalue("installed") if layout == "installed" else ROOT
     modules = root if layout == "installed" else ROOT / "PlacentaSeg"
     shutil.copytree(ROOT / "Testing" / "standin", tmp_path / "standin")
-    arguments = [modules, sysconfig.get_path("platlib")]
+    arguments = [modules, sysconfig.get_path("platlib"), f"{NOT_IN_SLICER} scipy SimpleITK pydicom"]
     done = subprocess.run(
         [sys.executable, "-S", "-c", LOAD_AS_SLICER_DOES, *arguments], capture_output=True, cwd=tmp_path
     )
@@ -92,6 +93,16 @@ def test_the_logic_and_the_guidance_import_without_qt():
     imports = "import PlacentaSegModule.logic, PlacentaSegModule.workflow, PlacentaSegModule.guidance"
     script = f"import sys; sys.modules['qt'] = None; {imports}"
     assert subprocess.run([sys.executable, "-c", script], cwd=ROOT / "PlacentaSeg").returncode == 0
+
+
+def test_the_sample_needs_no_package_that_slicer_lacks():
+    script = f"""
+import sys
+from PlacentaSegLib.worker.__main__ import tasks
+tasks.simulate(planes=[dict(seed=1, pixel_mm=4, slice_mm=9)], progress=lambda *_: None)
+assert not sys.modules.keys() & {NOT_IN_SLICER.split()}
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT).returncode == 0
 
 
 def test_neither_the_catalogue_entry_nor_cmake_pulls_in_another_extension():
