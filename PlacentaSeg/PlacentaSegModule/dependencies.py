@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from packaging.requirements import Requirement
 
 _OTHER_PYTHON = "choose a Python with PlacentaSeg installed, under Advanced"
+_TRAINING_ONLY = "onnx"  # it writes a new model's graph
 _CPU = "Set the device to auto"
 
 
@@ -25,7 +26,7 @@ def ensure(*, gpu: bool) -> bool:
     import slicer.packaging
 
     listed = slicer.packaging.load_pyproject_dependencies(ROOT / "pyproject.toml")
-    missing = [each for each in listed if not isInstalled(each.name)]
+    missing = [each for each in listed if each.name != _TRAINING_ONLY and not isInstalled(each.name)]
     needsTorch = gpu and not isInstalled("torch")
     try:
         if missing:

@@ -1,5 +1,6 @@
 """All that a model file says about itself besides its weights."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +8,7 @@ from ..errors import InputError
 from ..limits import PLACENTA_ML
 
 DEVICES = ("auto", "cpu", "cuda", "mps")
+THIN_SLICE_MM = 4.6  # thicker slices are too coarse to cut in another plane
 PLAIN_UNET: dict[str, Any] = {
     "context_dilations": (),
     "attention_layers": 0,
@@ -62,6 +64,13 @@ class Blocks:
     mirror: bool = True
     turn: bool = True
     """Whether a further pass sees the block turned by a right angle, for a network that was trained so."""
+
+    reformat: bool = True
+    """Whether a stack of nearly cubic voxels is also seen in the other two planes, likewise."""
+
+    def reformats(self, spacing: Sequence[float]) -> bool:
+        """For a stack's spacing as acquired, slices first."""
+        return self.reformat and self.turn and spacing[0] <= THIN_SLICE_MM and spacing[0] <= 1.6 * min(spacing[1:])
 
     def weights(self, count: int) -> list[float]:
         half = (count - 1) / 2
@@ -120,7 +129,7 @@ class ModelConfig:
         return cls(
             Architecture(**PLAIN_UNET | section("architecture")),
             Preprocessing(**dict[str, Any](window_on_uterus=False) | section("preprocessing")),
-            Blocks(**section("blocks")),
+            Blocks(**dict[str, Any](reformat=values["blocks"]["slices"] is None) | section("blocks")),
             Plausibility(**section("plausibility")),
             Calibration(**section("calibration")),
             tuple(values["stages"]),

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import product
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +15,14 @@ from ..segmentation import PLACENTA
 from ..threads import core_count
 from ..volume import Array, Floats, Labels, Mask, bounding_box
 from .config import Blocks, ModelConfig
-from .preprocessing import network_input, white_of
+from .preprocessing import SCRIBBLE_CHANNELS, network_input, white_of
 
 Engine = Callable[[Floats], Floats]
 """One block (channel, slice, row, column) to its probabilities (class, slice, row, column)."""
 
 _MARGIN_MM = np.array([16, 22, 22])
 _OVERVIEW_GAP_MM, _OVERVIEW_ZOOM = 9.5, 1.2
+_REFORMAT_MM = 3.0
 _SMALLEST_BODY = 0.1  # of the largest; smaller finds do not widen the box
 
 
@@ -73,8 +74,9 @@ def predict(
     spacing: Floats,
     scribbles: Labels | None = None,
     progress: Progress = silent,
+    reformat: bool = False,
 ) -> Passes | None:
-    """The passes over a prepared image, or None if it shows nothing to look at."""
+    """The passes over a prepared image, or None if it shows nothing. With `reformat`, they are in all three planes."""
     step, multiple = config.preprocessing.slice_step(spacing[0]), config.architecture.size_multiple
     found = _overview(engine, config, image, spacing, scribbles, part(progress, 0, 0.2))
     if not found.any():
@@ -83,10 +85,48 @@ def predict(
         image = image / white_of(image, found)
     slices, *sides = bounding_box(found, _MARGIN_MM / spacing)
     box = (slices, *(_rounded_up(side, size, multiple) for side, size in zip(sides, image.shape[1:], strict=True)))
-    inputs = network_input(
-        image[box], config.architecture.channels, spacing, None if scribbles is None else scribbles[box]
+    image, scribbles = image[box], None if scribbles is None else scribbles[box]
+    inputs, views = network_input(image, config.architecture.channels, spacing, scribbles), orientations(config.blocks)
+    if not reformat:
+        return Passes(box, _run(engine, config, inputs, step, views, part(progress, 0.2, 1)))
+    steps = [part(progress, *ends) for ends in pairwise(np.linspace(0.2, 1, 4))]
+    planes = [_run(engine, config, inputs, step, views[:2], steps[0])]
+    planes += [
+        _reformatted(engine, config, image, inputs, spacing, axis, views[2 * axis - 2 : 2 * axis], steps[axis])
+        for axis in (1, 2)
+    ]
+    return Passes(box, np.concatenate(planes))
+
+
+def _reformatted(
+    engine: Engine,
+    config: ModelConfig,
+    image: Floats,
+    inputs: Floats,
+    spacing: Floats,
+    axis: int,
+    views: Sequence[Orientation],
+    progress: Progress,
+) -> Floats:
+    """Passes over slices that cut `axis`. A placenta that one plane shows face-on, the others cut across."""
+    kept = 3 - axis
+    old_size = image.shape[0], image.shape[axis]
+    size = (
+        max(round(old_size[0] * spacing[0] / spacing[kept]), 1),
+        max(round(old_size[1] * spacing[axis] / _REFORMAT_MM), 1),
     )
-    return Passes(box, _run(engine, config, inputs, step, orientations(config.blocks), part(progress, 0.2, 1)))
+    there, back = Resampling(old_size, size), Resampling(size, old_size)
+
+    def turned(array: Floats) -> Floats:
+        return np.moveaxis(there(np.moveaxis(array, kept, 0)), 2, 0)
+
+    new_spacing, channels = np.array([_REFORMAT_MM, spacing[kept], spacing[kept]]), config.architecture.channels
+    own = network_input(turned(image), channels, new_spacing)
+    for number, name in enumerate(channels):
+        if name in SCRIBBLE_CHANNELS and inputs[number].any():
+            own[number] = turned(inputs[number])
+    passes = _run(engine, config, own, config.preprocessing.slice_step(_REFORMAT_MM), views, progress)
+    return np.array([[np.moveaxis(back(np.moveaxis(each, 0, 2)), 0, kept) for each in classes] for classes in passes])
 
 
 def _overview(

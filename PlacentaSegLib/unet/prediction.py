@@ -49,7 +49,9 @@ def predict_image(
     prepared = prepare(stack, config.preprocessing)
     spacing = stack.spacing * stack.shape / prepared.shape
     scribbles = _on_network_grid(strokes, image, stack, prepared.shape)
-    passes, provenance, warnings = runner.run(prepared, spacing, scribbles, progress)
+    passes, provenance, warnings = runner.run(
+        prepared, spacing, scribbles, progress, config.blocks.reformats(stack.spacing.tolist())
+    )
 
     structures = tuple(STRUCTURES[name] for name in config.architecture.structures)
     structures = tuple(each for each in structures if contents or each.part_of is None)

@@ -15,7 +15,7 @@ from .config import Preprocessing
 _THINNEST_SLICE_MM = 2.0  # thinner slices are averaged with their neighbours, to look like acquired ones
 _SURROUNDINGS_MM = 20
 _SCRIBBLE_REACH_MM = 6
-_SCRIBBLE_CHANNELS = {"placenta_scribble": PLACENTA, "background_scribble": BACKGROUND_SCRIBBLE}
+SCRIBBLE_CHANNELS = {"placenta_scribble": PLACENTA, "background_scribble": BACKGROUND_SCRIBBLE}
 
 
 def prepare(stack: Volume, settings: Preprocessing) -> Floats:
@@ -50,7 +50,7 @@ def network_input(image: Floats, channels: Sequence[str], spacing: Floats, scrib
         elif name == "local_contrast":
             _local_contrast(image, spacing, channel)
         elif scribbles is not None:
-            _nearness(scribbles == _SCRIBBLE_CHANNELS[name], spacing, channel)
+            _nearness(scribbles == SCRIBBLE_CHANNELS[name], spacing, channel)
     return result
 
 

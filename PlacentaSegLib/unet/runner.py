@@ -34,14 +34,14 @@ class Runner:
             _ = self._on_cpu
 
     def run(
-        self, image: Floats, spacing: Floats, scribbles: Labels | None, progress: Progress
+        self, image: Floats, spacing: Floats, scribbles: Labels | None, progress: Progress, reformat: bool
     ) -> tuple[Passes | None, dict[str, Any], tuple[Notice, ...]]:
         """The passes, their provenance and any warnings."""
         warnings = self._warnings
         if self._device != "cpu":
             try:
                 return (
-                    predict(self._on_gpu, self.config, image, spacing, scribbles, progress),
+                    predict(self._on_gpu, self.config, image, spacing, scribbles, progress, reformat),
                     self._made(self._device),
                     (),
                 )
@@ -58,7 +58,11 @@ class Runner:
                     raise InputError(
                         f"PyTorch cannot use this GPU ({cause}). Choose the device auto or cpu."
                     ) from error
-        return predict(self._on_cpu, self.config, image, spacing, scribbles, progress), self._made("cpu"), warnings
+        return (
+            predict(self._on_cpu, self.config, image, spacing, scribbles, progress, reformat),
+            self._made("cpu"),
+            warnings,
+        )
 
     def _made(self, device: str) -> dict[str, Any]:
         return {"model": self._name, "device": device}

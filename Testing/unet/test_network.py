@@ -58,6 +58,15 @@ def test_every_pass_puts_each_voxel_back_where_it_came_from(blocks):
     assert all(each[1] == pytest.approx(image[passes.box], abs=1e-6) for each in passes.probabilities)
 
 
+def test_passes_in_the_other_planes_come_back_on_the_stacks_grid():
+    image = np.zeros((30, 70, 90), np.float32)
+    image[6:20, 10:40, 30:80] = 0.9
+    config = ModelConfig(preprocessing=Preprocessing(window_on_uterus=False))
+    passes = predict(brightness_engine, config, image, np.array([3.0, 2, 2]), reformat=True)
+    assert len(passes.probabilities) == 6
+    assert all(np.mean((each[1] > 0.45) != (image[passes.box] > 0)) < 0.01 for each in passes.probabilities)
+
+
 def test_one_end_of_a_stack_informs_the_other():
     network, block = load_model(SHIPPED).network, torch.rand(1, 4, 60, 32, 32, requires_grad=True)
     network(block)[:, 1, 0].sum().backward()

@@ -16,7 +16,9 @@ from ..torch_model import Model
 VERSION = 2
 # Format 1 does not store the network's settings. These were the default ones.
 _FORMAT_1_DEFAULT = ModelConfig(
-    Architecture(**PLAIN_UNET), Preprocessing(1.75, window_on_uterus=False), Blocks(9, stride=7, centre_weight=3)
+    Architecture(**PLAIN_UNET),
+    Preprocessing(1.75, window_on_uterus=False),
+    Blocks(9, stride=7, centre_weight=3, reformat=False),
 )
 
 

@@ -9,12 +9,11 @@ from torch.nn import functional
 
 from ...segmentation import UNLABELLED
 from ...volume import Floats, Labels, Mask
-from ..config import ModelConfig, Recipe
+from ..config import THIN_SLICE_MM, ModelConfig, Recipe
 from .source import Example
 
 _MOST_VOXELS = 520_000
 _FEWEST_SLICES = 4  # with under three, a 3D convolution in bfloat16 gets gradients that are not numbers
-_THIN_MM = 4.6  # thicker slices are too coarse to cut in another plane
 
 
 def cropped(example: Example, config: ModelConfig, recipe: Recipe, rng: Generator) -> Example:
@@ -56,7 +55,7 @@ def _frame(example: Example, config: ModelConfig, recipe: Recipe, rng: Generator
     angle = rng.normal(0, 0.25) if rng.random() < 0.6 else rng.uniform(0, np.pi)
     turn = Rotation.from_rotvec((angle, 0, 0)).as_matrix()
     other_plane = 0.55 if slice_mm < 2.5 * example.spacing[1] and settings.slice_gap_mm else 0.3
-    if not example.simulated and settings.slice_gap_mm and slice_mm < _THIN_MM and rng.random() < other_plane:
+    if not example.simulated and settings.slice_gap_mm and slice_mm < THIN_SLICE_MM and rng.random() < other_plane:
         spacing[0] = rng.uniform(4, 7.5)
         return spacing, Rotation.from_quat(rng.normal(size=4)).as_matrix() @ flips * spacing * zoom, np.zeros(3, bool)
     if not example.simulated and rng.random() < 0.3:
