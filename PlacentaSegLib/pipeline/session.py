@@ -150,8 +150,6 @@ class Session:
         agreement = agreement_with(strokes.values, result.probability.array[tuple(strokes.indices.T)])
         if agreement < _FOLLOWS_STROKES or reason_to_refuse(prediction.evidence, config.plausibility):
             return None
-        if quality.too_wide(estimate):
-            return None
         placenta = result.labels.array == PLACENTA
         wrong_mm2 = strokes.against(placenta).values.size * np.delete(self.image.spacing, strokes.slice_axis).prod()
         if wrong_mm2 > _SLIP_MM2:

@@ -84,9 +84,9 @@ class Plausibility:
     placenta_ml: tuple[float, float] = PLACENTA_ML
     cavity_ml: tuple[float, float] = (50, 13000)
     placenta_share: tuple[float, float] = (0.03, 0.8)
-    min_confidence: float = 0.78
+    min_confidence: float = 0.72
     """The mean probability of placenta, inside the placenta."""
-    min_stability: float = 0.76
+    min_stability: float = 0.62
     """The mean Dice between the placentas of the passes."""
     one_piece: bool = True
     """Whether both structures together form one connected body, so that other pieces are mistakes."""
