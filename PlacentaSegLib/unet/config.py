@@ -86,6 +86,7 @@ class Plausibility:
     placenta_share: tuple[float, float] = (0.03, 0.8)
     min_confidence: float = 0.72
     """The mean probability of placenta, inside the placenta."""
+    min_cavity_confidence: float = 0.86
     min_stability: float = 0.62
     """The mean Dice between the placentas of the passes."""
     one_piece: bool = True
@@ -130,7 +131,7 @@ class ModelConfig:
             Architecture(**PLAIN_UNET | section("architecture")),
             Preprocessing(**dict[str, Any](window_on_uterus=False) | section("preprocessing")),
             Blocks(**dict[str, Any](reformat=values["blocks"]["slices"] is None) | section("blocks")),
-            Plausibility(**section("plausibility")),
+            Plausibility(**dict[str, Any](min_cavity_confidence=0) | section("plausibility")),
             Calibration(**section("calibration")),
             tuple(values["stages"]),
         )

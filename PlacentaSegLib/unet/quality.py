@@ -40,6 +40,8 @@ def reason_to_refuse(evidence: Evidence, limits: Plausibility) -> str | None:
         return "no pregnant uterus with a placenta was found"
     if not limits.placenta_share[0] <= share <= limits.placenta_share[1]:
         return "what was found does not have the proportions of a pregnant uterus"
+    if evidence.cavity_confidence < limits.min_cavity_confidence:
+        return "the network is too unsure that this is a pregnant uterus"
     if evidence.confidence < limits.min_confidence:
         return "the network is too unsure where the placenta is"
     if evidence.stability < limits.min_stability:

@@ -106,7 +106,7 @@ def test_two_women_or_two_visits_are_never_one_exam(tmp_path, other, cause, wher
 
 def test_of_several_echoes_one_is_taken(tmp_path):
     later = FIRST.with_array(FIRST.array // 2)
-    save(enhanced_file({20: FIRST, 80: later}), tmp_path)
+    save(enhanced_file({40: FIRST, 120: later}), tmp_path)
     assert readable(read_exam(tmp_path)) == {"series-7.1": FIRST.checksum}
     assert [bool(stack.image) for stack, _ in read_stacks([Source(tmp_path, frame=1)])] == [False, True]
 

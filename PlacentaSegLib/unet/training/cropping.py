@@ -8,16 +8,19 @@ from torch import Tensor
 from torch.nn import functional
 
 from ...segmentation import UNLABELLED
-from ...volume import Floats, Labels, Mask
+from ...volume import Array, Floats, Labels, Mask, bounding_box
 from ..config import THIN_SLICE_MM, ModelConfig, Recipe
 from .source import Example
 
 _MOST_VOXELS = 520_000
+_BESIDE_THE_UTERUS, _THINNEST_SLAB_MM = 0.12, 55
 _FEWEST_SLICES = 4  # with under three, a 3D convolution in bfloat16 gets gradients that are not numbers
 
 
 def cropped(example: Example, config: ModelConfig, recipe: Recipe, rng: Generator) -> Example:
     """The block as an example on the network's grid. Beyond the stack it is black, and background."""
+    if not (example.simulated or recipe.mirror_only) and rng.random() < _BESIDE_THE_UTERUS:
+        example = _beside_the_uterus(example, rng)
     extent = example.spacing * example.labels.shape
     spacing, axes, in_step = _frame(example, config, recipe, rng)
     shape, centre = _extent(example, axes, config, recipe, rng)
@@ -36,6 +39,30 @@ def cropped(example: Example, config: ModelConfig, recipe: Recipe, rng: Generato
     if example.tissues is None:
         return Example(image, labels, spacing)
     return Example(image, labels % 8, spacing, labels // 8)
+
+
+def _beside_the_uterus(example: Example, rng: Generator) -> Example:
+    """A part of the mother that holds none of it. Otherwise whatever looks real would be taken for a pregnancy."""
+    labelled = (example.labels > 0) & (example.labels != UNLABELLED)
+    if not labelled.any():
+        return example
+    slabs = [
+        (axis, start / size, stop / size)
+        for axis, (side, size) in enumerate(
+            zip(bounding_box(labelled, 10 / example.spacing), labelled.shape, strict=True)
+        )
+        for start, stop in ((0, side.start), (side.stop, size))
+        if (stop - start) * example.spacing[axis] > _THINNEST_SLAB_MM
+    ]
+
+    def cut(array: Array, axis: int, start: float, stop: float) -> Array:
+        return array.take(range(round(start * array.shape[axis]), round(stop * array.shape[axis])), axis)
+
+    signal = np.array([np.square(cut(example.image, *slab).clip(0, 0.5).mean()) for slab in slabs], float)
+    if not signal.any():
+        return example
+    slab = slabs[rng.choice(len(slabs), p=signal / signal.sum())]
+    return Example(cut(example.image, *slab), cut(example.labels, *slab), example.spacing)
 
 
 def _frame(example: Example, config: ModelConfig, recipe: Recipe, rng: Generator) -> tuple[Floats, Floats, Mask]:

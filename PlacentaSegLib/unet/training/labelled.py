@@ -182,6 +182,7 @@ def _plausibility(inherited: Plausibility, examples: Sequence[Example], volumes:
         widened(inherited.cavity_ml, cavity),
         widened(inherited.placenta_share, placenta / (placenta + cavity)),
         inherited.min_confidence,
+        inherited.min_cavity_confidence,
         inherited.min_stability,
         one_piece=all(_is_one_piece(examples[index].labels > 0) for index in complete),
     )

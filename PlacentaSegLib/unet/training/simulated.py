@@ -24,7 +24,7 @@ _VALIDATION_SEEDS = range(1_000_000, 1_000_024)
 _SEEDS_PER_RUN = 10_000_000
 _REUSE = 7  # a person costs more to simulate than to learn from, so each is shown this often, in new contrasts
 _POOL = 150
-_NOT_PREGNANT = 0.1
+_NOT_PREGNANT = 0.13
 _MOST_VOXELS = 560_000
 _GROUPS = (
     (T.AIR,),
