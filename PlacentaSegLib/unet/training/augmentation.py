@@ -59,6 +59,11 @@ def _other_contrast(block: Example, rng: Generator) -> Floats:
     image = image * gain.exp()
     if rng.random() < 0.4:  # resampling only ever blurs
         image += rng.uniform(-0.8 if real else 0, 1.2) * (image - functional.avg_pool2d(image, 3, 1, 1))
+    if not real and rng.random() < 0.2:  # as in a reformat, where one axis runs across the acquired slices
+        lines = image.movedim(int(rng.integers(1, 3)), 0)
+        lines[1:-1] += rng.uniform(0.1, 0.3) * (lines[2:] + lines[:-2] - 2 * lines[1:-1])
+        stripes = np.repeat(rng.normal(0, rng.uniform(0, 0.06), len(lines)), 2)[: len(lines)]
+        lines *= torch.tensor(np.exp(stripes), dtype=torch.float32)[:, None, None]
     if real and rng.random() < 0.15:  # thicker slices
         image[1:-1] += rng.uniform(0.05, 0.2) * (image[2:] + image[:-2] - 2 * image[1:-1])
     if real and rng.random() < 0.25:  # a ghost
