@@ -88,17 +88,12 @@ def chained(first: Transform, second: Transform) -> Transform:
 
 def _registered(fixed: SegmentedView, moving: SegmentedView) -> tuple[Warp | None, float | None]:
     registration = register_views(fixed.image, fixed.result.merged.labels, moving.image)
-    if registration and registration.match >= TRUSTED_FROM:
-        return registration.warp, registration.match
-    if (
-        registration
-        and registration.match >= DIFFERENT_PEOPLE_BELOW
-        and _outlines_agree(fixed, moving, registration.warp)
-    ):
-        return registration.warp, registration.match
-    if registration is None and _outlines_agree(fixed, moving, Warp()):
-        return Warp(), None
-    return None, registration.match if registration else None
+    if registration is None:
+        return (Warp() if _outlines_agree(fixed, moving, Warp()) else None), None
+    trusted = registration.match >= TRUSTED_FROM or (
+        registration.match >= DIFFERENT_PEOPLE_BELOW and _outlines_agree(fixed, moving, registration.warp)
+    )
+    return (registration.warp if trusted else None), registration.match
 
 
 def _outlines_agree(fixed: SegmentedView, moving: SegmentedView, warp: Warp) -> bool:
