@@ -6,7 +6,7 @@ import numpy as np
 
 from .errors import InputError
 from .outline_fit import outline_fit
-from .scanned import ScannedRegion, edge_points, sample_of, with_scan_edge
+from .scanned import ScannedRegion, edge_points, sample_of, with_scan_facts
 from .segmentation import PLACENTA, UNLABELLED, Notice, OtherSegment, Point, Segmentation
 from .stack import acquired_axis
 from .volume import Floats, Volume, bounding_box
@@ -34,7 +34,7 @@ def on_image(segmentation: Segmentation, image: Volume, *, same_scan: bool = Fal
     if kept < _LEAST_SEEN:
         raise InputError(f"{_NOT_ITS}: its placenta lies outside it. Give the image that it was made from.")
     sure = same_scan or _check(segmentation, result, image, region, whole=kept > 1 - _LOST)
-    found = with_scan_edge(result, image, region)
+    found = with_scan_facts(result, image, region)
     warnings = tuple(notice for notice in result.warnings if notice != _DOUBT)
     return replace(
         found,

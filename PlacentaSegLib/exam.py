@@ -12,6 +12,7 @@ from .segmentation import Point, Segmentation
 from .stack import acquired_axis
 from .volume import Volume
 
+NOT_ANATOMY = {"DIFFUSION", "ADC", "TRACEW", "P", "PHASE", "PROJECTION IMAGE", "MIP"}  # values of DICOM's Image Type
 _OBLIQUE_DEGREES = 30
 
 

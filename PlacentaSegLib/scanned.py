@@ -96,7 +96,7 @@ class ScannedRegion:
         ]
 
 
-def with_scan_edge(segmentation: Segmentation, image: Volume, region: ScannedRegion | None = None) -> Segmentation:
+def with_scan_facts(segmentation: Segmentation, image: Volume, region: ScannedRegion | None = None) -> Segmentation:
     """The segmentation with all that its record keeps of the image: where the data ends, and a sample of it."""
     labels, region = segmentation.labels, region or ScannedRegion(image)
     if not labels.array.any():

@@ -82,15 +82,18 @@ class StackOrder:
         """The user's slice number as an index into the stack, or the other way round."""
         return self.slice_count - 1 - index if self.flipped[0] else index
 
-    def stack_range(self, slices: tuple[int, int] | None) -> range:
-        """The stack indices from one of the user's bounding slices to the other; all of them without bounds."""
-        if slices is None:
-            return range(self.slice_count)
-        if min(slices) < 0 or max(slices) >= self.slice_count:
+    def check_bounds(self, slices: tuple[int, int] | None) -> None:
+        if slices is not None and (min(slices) < 0 or max(slices) >= self.slice_count):
             raise InputError(
                 f"The bounding slices {slices[0]} and {slices[1]} are out of range. "
                 f"Choose two slices from 0 to {self.slice_count - 1}."
             )
+
+    def stack_range(self, slices: tuple[int, int] | None) -> range:
+        """The stack indices from one of the user's bounding slices to the other; all of them without bounds."""
+        if slices is None:
+            return range(self.slice_count)
+        self.check_bounds(slices)
         first, last = sorted(self.renumber(index) for index in slices)
         return range(first, last + 1)
 

@@ -9,7 +9,7 @@ from PlacentaSegLib.io import read_segmentation, write_image, write_segmentation
 from PlacentaSegLib.io.record import from_record, to_record
 from PlacentaSegLib.measure import measure
 from PlacentaSegLib.measure.surface import padded
-from PlacentaSegLib.scanned import with_scan_edge
+from PlacentaSegLib.scanned import with_scan_facts
 from PlacentaSegLib.segmentation import Segmentation
 from PlacentaSegLib.structures import RESULT_SEGMENTS
 from PlacentaSegLib.volume import Volume, bounding_box
@@ -38,7 +38,7 @@ def drawn(image):
 
 @pytest.fixture(scope="module")
 def ours(drawn, image):
-    made = replace(with_scan_edge(drawn, image), provenance={"method": "unet", "scan": image.checksum})
+    made = replace(with_scan_facts(drawn, image), provenance={"method": "unet", "scan": image.checksum})
     return from_record(made.labels, to_record(replace(made, bounds=(2, 35), review_slices=(9,))))
 
 

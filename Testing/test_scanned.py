@@ -8,7 +8,7 @@ from PlacentaSegLib.io import read_image, read_segmentation, write_image, write_
 from PlacentaSegLib.io.record import from_record, to_record
 from PlacentaSegLib.measure import measure
 from PlacentaSegLib.measure.surface import padded
-from PlacentaSegLib.scanned import with_scan_edge
+from PlacentaSegLib.scanned import with_scan_facts
 from PlacentaSegLib.volume import Volume
 from Testing.commands import run_json
 from Testing.shapes import small_case
@@ -54,7 +54,7 @@ CHANGES = {
 
 
 def truncated(labels, image):
-    made = with_scan_edge(replace(WHOLE, labels=labels.resampled_to(image)), image)
+    made = with_scan_facts(replace(WHOLE, labels=labels.resampled_to(image)), image)
     return measure(from_record(made.labels, to_record(made)), shape=False).truncated
 
 
@@ -81,7 +81,7 @@ def test_dark_voxels_within_the_scan_are_no_edge():
 def test_an_outline_that_is_edited_up_to_the_padding_becomes_truncated():
     image, full = pad(IMAGE.cropped(HALF)), pad(WHOLE.labels.cropped(HALF))
     short = WHOLE.labels.cropped(np.s_[:, :, : MIDDLE - 2]).resampled_to(image)
-    text = to_record(with_scan_edge(replace(WHOLE, labels=short), image))
+    text = to_record(with_scan_facts(replace(WHOLE, labels=short), image))
     assert measure(from_record(short, text), shape=False).truncated == ()
     assert "placenta" in measure(from_record(full, text), shape=False).truncated
 
@@ -102,5 +102,5 @@ def test_a_real_stack_stays_truncated_in_its_file(tmp_path, real_data, change):
     plane = reference[:, :, np.flatnonzero((reference == 1).any(axis=(0, 1)))[1], None]
     changed = CHANGES[change](image)
     labels = image.with_array(np.broadcast_to(plane, image.shape)).resampled_to(changed)
-    write_segmentation(with_scan_edge(replace(WHOLE, labels=labels), changed), tmp_path / "a.nii")
+    write_segmentation(with_scan_facts(replace(WHOLE, labels=labels), changed), tmp_path / "a.nii")
     assert "placenta" in measure(read_segmentation(tmp_path / "a.nii"), shape=False).truncated

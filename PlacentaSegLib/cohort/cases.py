@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..io.exams import Source, is_zip, scan_files, why_unreadable
+from ..io.exams import Source
+from ..io.folders import is_zip, scan_files, why_unreadable
 from ..io.formats import ending, is_hidden, stem
 from ..io.naming import role_of
 from ..io.series4d import echo_train_at

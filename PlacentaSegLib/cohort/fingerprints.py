@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import InputError
-from ..io.exams import Source, scan_files
+from ..io.exams import Source
+from ..io.folders import scan_files
 from ..io.formats import ending, visible_files, with_detached_data
 from ..io.reading import existing, is_dicom
 from ..io.series4d.files import related_files

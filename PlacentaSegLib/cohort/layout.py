@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..io.exams import RESULTS_MARK
+from ..io.folders import RESULTS_MARK
 from ..io.formats import SEG_NRRD
 
 TABLE, STACKS_TABLE, INDEX = "cohort.csv", "stacks.csv", "index.html"

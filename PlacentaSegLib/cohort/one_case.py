@@ -9,7 +9,8 @@ from .. import __version__
 from ..errors import CancelledError, InputError, PlacentaSegError, RefusalError
 from ..io import write_segmentation
 from ..io.atomic import make_folder, write_text
-from ..io.exams import holds_several_series, is_zip
+from ..io.exams import holds_several_series
+from ..io.folders import is_zip
 from ..measure import Measurements, measure
 from ..pipeline.options import Options
 from ..pipeline.row import result_row, stack_facts

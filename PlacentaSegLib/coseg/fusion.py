@@ -21,6 +21,9 @@ _SEAM_MM = 1.5  # views that abut may leave a gap this wide on either side
 _OPEN_EDGE_MM2 = 100  # less than this is a corner that registration's own error can uncover
 _LEAST_SAY = 0.25  # of the surest view's
 
+Overlaps = dict[int, tuple[int, int, int]]
+"""For each view, where others see too: the voxels of its placenta, of their mean one, and of both."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Layer:
@@ -71,8 +74,7 @@ class Fusion:
     def say_of(self, number: int) -> float:
         return float(self._layers[number].weight.max())
 
-    def overlaps(self) -> dict[int, tuple[int, int, int]]:
-        """For each view, where others see too: the voxels of its placenta, of their mean one, and of both."""
+    def overlaps(self) -> Overlaps:
         counts = {}
         for number, layer in self._layers.items():
             total, weight = self.others(number)
@@ -80,11 +82,6 @@ class Fusion:
             own, theirs = shared & (self._placenta[number] > 0.5), shared & (total > weight / 2)
             counts[number] = (int(own.sum()), int(theirs.sum()), int((own & theirs).sum()))
         return counts
-
-    def agreement(self) -> float | None:
-        """The Dice between each view's placenta and the others' mean, pooled over every overlap."""
-        own, theirs, both = np.sum(list(self.overlaps().values()), axis=0)
-        return float(2 * both / (own + theirs)) if own + theirs else None
 
     def shares(self) -> dict[int, float]:
         """The share of the fused placenta that each view sees."""
@@ -130,6 +127,12 @@ class Fusion:
             seen[seen] = view.region.holds(np.clip(np.rint(indices[:, seen].T).astype(int), first.astype(int), last))
         say = max((surest / view.half_width) ** 2, _LEAST_SAY)
         return _Layer(seen, indices[:, seen], np.clip(depth / _FADE_MM, 0.02, 1) * seen * np.float32(say))
+
+
+def agreement(overlaps: Overlaps) -> float | None:
+    """The Dice between each view's placenta and the others' mean, pooled over every overlap."""
+    own, theirs, both = np.sum(list(overlaps.values()), axis=0)
+    return float(2 * both / (own + theirs)) if own + theirs else None
 
 
 def indices_on(target: Volume, grid: Volume, transform: Transform) -> Floats:

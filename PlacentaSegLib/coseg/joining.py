@@ -10,7 +10,7 @@ from ..measure.truncation import cuts
 from ..segmentation import FETUS, Estimate, Segmentation
 from ..structures import FETUS_SEGMENT
 from ..volume import Floats
-from .fusion import Fusion
+from .fusion import Fusion, Overlaps, agreement
 from .group import Member
 from .joint_cut import cut_together
 from .view import SegmentedView
@@ -47,7 +47,8 @@ def join(views: Sequence[SegmentedView], members: Sequence[Member], settings: Cu
     if len(numbers) == 1:
         return Joined(views[numbers[0]].result, {numbers[0]: views[numbers[0]].result}, outvoted)
 
-    before, estimate = fusion.agreement(), _estimate(views, fusion)
+    overlaps = fusion.overlaps()
+    before, estimate = agreement(overlaps), _estimate(views, fusion.shares(), overlaps)
     results = {}
     for number, result in cut_together(views, fusion, settings).items():
         own = views[number].result
@@ -56,7 +57,7 @@ def join(views: Sequence[SegmentedView], members: Sequence[Member], settings: Cu
         results[number] = own if kept else replace(result, provenance={**own.provenance, **made})
     fusion.update({number: replace(views[number], result=result) for number, result in results.items()})
     fused = fusion.outline(_with_whole_fetus(views, numbers))
-    return Joined(replace(fused, estimate=estimate), results, outvoted, fusion.agreement(), before)
+    return Joined(replace(fused, estimate=estimate), results, outvoted, agreement(fusion.overlaps()), before)
 
 
 def _outvoted(views: Sequence[SegmentedView], fusion: Fusion) -> tuple[int, float] | None:
@@ -73,17 +74,16 @@ def _outvoted(views: Sequence[SegmentedView], fusion: Fusion) -> tuple[int, floa
     return (worst, scores[worst]) if worst is not None and scores[worst] < _OUTVOTED_BELOW else None
 
 
-def _estimate(views: Sequence[SegmentedView], fusion: Fusion) -> Estimate | None:
+def _estimate(views: Sequence[SegmentedView], shares: dict[int, float], overlaps: Overlaps) -> Estimate | None:
     """Narrower than one view's as far as their errors are independent, but never narrower than their scatter."""
-    if not any(views[number].result.estimate for number in fusion.members):
+    if not any(views[number].result.estimate for number in shares):
         return None
-    shares = fusion.shares()
     widths, seen = np.array([(views[number].half_width, share) for number, share in shares.items()]).T
     width = combined_width(widths, seen)
-    own, theirs, _ = np.array(list(fusion.overlaps().values()), float).T
+    own, theirs, _ = np.array(list(overlaps.values()), float).T
     if own.sum() and theirs.sum():
         scatter = np.sqrt(np.average(np.log((own + 1) / (theirs + 1)) ** 2, weights=own + theirs) / len(own))
-        width = max(width, _Z_90 * scatter, 1 - (fusion.agreement() or 1) - 0.1)
+        width = max(width, _Z_90 * scatter, 1 - (agreement(overlaps) or 1) - 0.1)
     return Estimate.within(float(width))
 
 

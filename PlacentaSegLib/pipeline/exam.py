@@ -4,7 +4,6 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
-from typing import Any
 
 import numpy as np
 
@@ -38,12 +37,6 @@ class StackResult:
     """Why it was used or not, in a sentence."""
     segmentation: Segmentation | None = None
     """On its own grid. A stack that was outvoted has one too."""
-
-    def to_json(self) -> dict[str, Any]:
-        image = self.stack.image
-        grid = {"shape": image.shape, "spacing_mm": image.spacing.round(3).tolist()} if image else {}
-        facts = {"name": self.stack.name, "used": self.used, "reason": self.reason}
-        return facts | {"description": self.stack.description, "plane": self.stack.plane} | grid
 
 
 @dataclass(frozen=True, eq=False)

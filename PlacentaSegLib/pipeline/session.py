@@ -14,7 +14,7 @@ from ..bounds import cut_to_bounds
 from ..errors import InputError
 from ..labelling import with_placenta
 from ..progress import Progress, part, silent
-from ..scanned import ScannedRegion, with_scan_edge
+from ..scanned import ScannedRegion, with_scan_facts
 from ..segmentation import PLACENTA, Notice, Segmentation
 from ..slicseg.parameters import PRESETS, Parameters
 from ..slicseg.prior import Prior, agreement_with
@@ -79,6 +79,7 @@ class Session:
     def automatic(self, slices: Bounds = None, progress: Progress = silent) -> Segmentation:
         """The network alone."""
         runner, began, strokes = self._network, time.perf_counter(), Strokes.of(self.image, None)
+        StackOrder.of(self.image, strokes.slice_axis).check_bounds(slices)
         prediction = self._predict(strokes, slices, progress)
         estimate = estimate_from(prediction.evidence, runner.config.calibration)
         reason = reason_to_refuse(prediction.evidence, runner.config.plausibility) or quality.too_wide(estimate)
@@ -103,7 +104,7 @@ class Session:
         """The whole placenta: by the network if it can follow the strokes, and else by Slic-Seg."""
         began, strokes = self._begin(), Strokes.of(self.image, scribbles)
         strokes.require_both_kinds()
-        StackOrder.of(self.image, strokes.slice_axis).stack_range(slices)
+        StackOrder.of(self.image, strokes.slice_axis).check_bounds(slices)
         strokes.require_within(strokes.slice_axis, slices)
         if result := self._by_network(strokes, slices, part(progress, 0, 0.5)):
             progress(1, "Done")
@@ -129,7 +130,7 @@ class Session:
     def reviewed(self, result: Segmentation) -> Segmentation:
         """A result for this image, with the quality control that its present outline calls for."""
         stack = self._stack(result.slice_axis)
-        result = quality.with_review_slices(with_scan_edge(result, stack.image, stack.region))
+        result = quality.with_review_slices(with_scan_facts(result, stack.image, stack.region))
         return replace(result, warnings=tuple(dict.fromkeys((*stack.warnings, *result.warnings))))
 
     @property

@@ -13,7 +13,7 @@ from ..image_series import ImageSeries, nearest_first
 from ..measure import measure
 from ..progress import Progress, part
 from ..registration.warp import Warp
-from ..scanned import with_scan_edge
+from ..scanned import with_scan_facts
 from ..segmentation import PLACENTA, Notice, Segmentation
 from ..stack import acquired_axis, check_scale
 from ..volume import Volume
@@ -135,4 +135,4 @@ def on_series(placed: Placed, image: Volume) -> Segmentation:
     made = {**placed.original.provenance, "version": __version__, "carried_by": placed.how, "scan": image.checksum}
     made.pop("edited", None)  # of this file, that will mean a correction after it was carried
     labels = image.with_array(placed.region.outline.array.astype(np.uint8))
-    return with_scan_edge(Segmentation(labels, acquired_axis(image), provenance=made), image)
+    return with_scan_facts(Segmentation(labels, acquired_axis(image), provenance=made), image)

@@ -50,6 +50,11 @@ class Preprocessing:
     window_on_uterus: bool = True
     """Whether, once the uterus is found, white is set by its brightest voxels instead of the stack's."""
 
+    @property
+    def finds_coarsely(self) -> bool:
+        """A network that is windowed on the uterus was also trained to find it on fewer slices and pixels."""
+        return self.window_on_uterus
+
     def slice_step(self, slice_mm: float) -> int:
         return max(round(self.slice_gap_mm / slice_mm), 1) if self.slice_gap_mm else 1
 

@@ -133,7 +133,7 @@ def _overview(
     engine: Engine, config: ModelConfig, image: Floats, spacing: Floats, scribbles: Labels | None, progress: Progress
 ) -> Mask:
     """Roughly where the uterus is, from as few slices and pixels as a network that was trained on zooms can take."""
-    coarse = config.preprocessing.window_on_uterus
+    coarse = config.preprocessing.finds_coarsely
     step = max(config.preprocessing.slice_step(spacing[0]), int(_OVERVIEW_GAP_MM * coarse / spacing[0]))
     first, size = (
         min(step // 2, len(image) - 1),

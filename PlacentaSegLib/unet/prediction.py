@@ -42,7 +42,6 @@ def predict_image(
     With `contents`, the cavity is split as far as the model can.
     """
     axis, box = strokes.slice_axis, region.box
-    StackOrder.of(image, axis).stack_range(slices)
     scanned = image.cropped(box)
     order = StackOrder.of(scanned, axis)
     stack, config = order.to_stack(scanned), runner.config

@@ -37,14 +37,15 @@ class Runner:
         self, image: Floats, spacing: Floats, scribbles: Labels | None, progress: Progress, reformat: bool
     ) -> tuple[Passes | None, dict[str, Any], tuple[Notice, ...]]:
         """The passes, their provenance and any warnings."""
+
+        def on(device: str, engine: Engine) -> tuple[Passes | None, dict[str, Any]]:
+            passes = predict(engine, self.config, image, spacing, scribbles, progress, reformat)
+            return passes, {"model": self._name, "device": device}
+
         warnings = self._warnings
         if self._device != "cpu":
             try:
-                return (
-                    predict(self._on_gpu, self.config, image, spacing, scribbles, progress, reformat),
-                    self._made(self._device),
-                    (),
-                )
+                return *on(self._device, self._on_gpu), ()
             except RuntimeError as error:  # CUDA has an exception for memory, but MPS has only the message
                 if "out of memory" in str(error):
                     warnings = (Notice("gpu_memory", _GPU_FAILED.format("ran out of memory")),)
@@ -58,14 +59,7 @@ class Runner:
                     raise InputError(
                         f"PyTorch cannot use this GPU ({cause}). Choose the device auto or cpu."
                     ) from error
-        return (
-            predict(self._on_cpu, self.config, image, spacing, scribbles, progress, reformat),
-            self._made("cpu"),
-            warnings,
-        )
-
-    def _made(self, device: str) -> dict[str, Any]:
-        return {"model": self._name, "device": device}
+        return *on("cpu", self._on_cpu), warnings
 
     @cached_property
     def _on_cpu(self) -> Engine:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..pipeline.options import Options
-from ..scanned import ScannedRegion, with_scan_edge
+from ..scanned import ScannedRegion, with_scan_facts
 from ..segmentation import Segmentation
 from ..volume import Floats, Volume
 from . import packing
@@ -42,7 +42,7 @@ class CachedImage:
                 for other in segmentation.others
             )
             moved = replace(segmentation, labels=own.with_array(segmentation.labels.array), others=others)
-            segmentation = with_scan_edge(moved, own)
+            segmentation = with_scan_facts(moved, own)
         return packing.packed(segmentation)
 
     def unpacked(self, outline: CroppedLabelMap) -> Segmentation:
@@ -54,7 +54,7 @@ class CachedImage:
 
     def in_place(self, outline: CroppedLabelMap) -> Segmentation:
         """To be measured or saved. The record's edge knows nothing of a transform or an edit, so it is found anew."""
-        return with_scan_edge(packing.unpacked(outline, self.image), self.image, self._region)
+        return with_scan_facts(packing.unpacked(outline, self.image), self.image, self._region)
 
     @cached_property
     def _region(self) -> ScannedRegion:

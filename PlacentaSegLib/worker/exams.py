@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..exam import Exam, Stack
-from ..io.exams import NOT_ANATOMY
+from ..exam import NOT_ANATOMY, Exam, Stack
 from ..pipeline.exam import segment_exam
 from ..pipeline.options import Options
 from ..progress import Progress

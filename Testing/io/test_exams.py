@@ -6,7 +6,7 @@ import pytest
 from pydicom.fileset import FileSet
 
 from PlacentaSegLib.errors import InputError
-from PlacentaSegLib.io import exams, write_image, write_scribbles
+from PlacentaSegLib.io import folders, write_image, write_scribbles
 from PlacentaSegLib.io.exams import Source, read_exam, read_stack_image, read_stacks
 from Testing.dicom_files import classic_slices, enhanced_file, localiser, noise_volume, save
 
@@ -125,7 +125,7 @@ def test_a_zip_that_is_cut_short_empty_or_too_large_is_refused(tmp_path, monkeyp
     save(study(), tmp_path / "exam")
     (tmp_path / "cut.zip").write_bytes((tmp_path / zipped(tmp_path / "exam")).read_bytes()[:900])
     zipfile.ZipFile(tmp_path / "empty.zip", "w").close()
-    monkeypatch.setattr(exams, "LARGEST_ZIP_BYTES", 1000)
+    monkeypatch.setattr(folders, "LARGEST_ZIP_BYTES", 1000)
     for name, cause in (("cut", "cut short"), ("empty", "no scans"), ("exam", "Unpack it")):
         with pytest.raises(InputError, match=cause):
             read_exam(tmp_path / f"{name}.zip")

@@ -6,7 +6,7 @@ import pytest
 from PlacentaSegLib.bounds import cut_to_bounds
 from PlacentaSegLib.errors import InputError
 from PlacentaSegLib.measure import measure
-from PlacentaSegLib.scanned import with_scan_edge
+from PlacentaSegLib.scanned import with_scan_facts
 from PlacentaSegLib.structures import RESULT_SEGMENTS
 from Testing.shapes import chord_mm, lining, wall_point
 
@@ -68,7 +68,7 @@ def cut(how, low_mm, high_mm):
     return {
         "bounds": cut_to_bounds(replace(UPRIGHT, bounds=(first, last))),
         "grid": replace(UPRIGHT, labels=UPRIGHT.labels.cropped(np.s_[:, :, first : last + 1])),
-        "padding": with_scan_edge(relabelled(~seen, 0), image),
+        "padding": with_scan_facts(relabelled(~seen, 0), image),
         "unlabelled": relabelled(~seen, 255),
     }[how]
 

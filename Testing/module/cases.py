@@ -9,7 +9,7 @@ import pytest
 import slicer
 from scipy.spatial.transform import Rotation
 
-from PlacentaSegLib.scanned import with_scan_edge
+from PlacentaSegLib.scanned import with_scan_facts
 from PlacentaSegLib.segmentation import Estimate, Segmentation
 from PlacentaSegLib.simulation import draw_scribbles
 from PlacentaSegLib.structures import ALL_SEGMENTS, RESULT_SEGMENTS
@@ -76,7 +76,7 @@ def give_result(volume, truth):
     scan = Scan(volume)
     structures = ALL_SEGMENTS if (truth.array == 3).any() else RESULT_SEGMENTS
     made = Segmentation(truth, 2, structures, estimate=Estimate.within(0.1), provenance={"method": "unet"})
-    result.store(scan, packed(with_scan_edge(made, scan.image)), None)
+    result.store(scan, packed(with_scan_facts(made, scan.image)), None)
     return result.resultNode(scan)
 
 
