@@ -25,6 +25,7 @@ class ScannedRegion:
         known = np.isfinite(array) if array.dtype.kind == "f" else np.True_
         self._lowest = lowest = array.min(where=known, initial=array.max(where=known, initial=0))
         self._data = known & (array != 0) & (array != lowest)
+        self._found_ends: dict[int, tuple[Array, Array]] = {}
         # Shifting the intensities gives the padding any value, and interpolation may undershoot it.
         corners = np.sort(array[np.ix_(*[[0, -1]] * 3)], axis=None)
         for fill in set(corners[3:][corners[3:] == corners[:-3]]) - {0, lowest}:
@@ -39,11 +40,11 @@ class ScannedRegion:
         result = np.asarray(((indices >= 0) & (indices < self._data.shape)).all(axis=1))
         dark = np.flatnonzero(result)
         dark = dark[~self._data[tuple(indices[dark].T)]]
-        enclosed = np.zeros(len(dark), bool)
-        for axis in range(3) if len(dark) else ():
-            first, last = (ends[tuple(np.delete(indices[dark], axis, 1).T)] for ends in self._ends[axis])
-            enclosed |= (first <= indices[dark, axis]) & (indices[dark, axis] <= last)
-        result[dark] = enclosed
+        for axis in range(3):
+            if len(dark):
+                first, last = (ends[tuple(np.delete(indices[dark], axis, 1).T)] for ends in self._ends(axis))
+                dark = dark[(indices[dark, axis] < first) | (last < indices[dark, axis])]
+        result[dark] = False
         return result
 
     def holds_points(self, points: Floats) -> Mask:
@@ -55,7 +56,7 @@ class ScannedRegion:
         from scipy.spatial import ConvexHull, QhullError
 
         axis = int(np.argmax(self._data.shape))
-        first, last = self._ends[axis]
+        first, last = self._ends(axis)
         lines = np.argwhere(first < self._data.shape[axis])
         ends = np.vstack([np.insert(lines, axis, each[tuple(lines.T)], axis=1) for each in (first, last)])
         try:
@@ -84,16 +85,13 @@ class ScannedRegion:
         outer, inner = values[np.isfinite(values).all(axis=1)].sum(axis=0)
         return bool(outer < inner / 2)
 
-    @cached_property
-    def _ends(self) -> list[tuple[Array, Array]]:
-        """Along each axis, every line's first and last voxel of data."""
-        return [
-            (
-                np.where(self._data.any(axis), self._data.argmax(axis), size),
-                size - 1 - np.flip(self._data, axis).argmax(axis),
-            )
-            for axis, size in enumerate(self._data.shape)
-        ]
+    def _ends(self, axis: int) -> tuple[Array, Array]:
+        """Every line's first and last voxel of data, along one axis."""
+        if axis not in self._found_ends:
+            data, size = self._data, self._data.shape[axis]
+            first = np.where(data.any(axis), data.argmax(axis), size)
+            self._found_ends[axis] = first, size - 1 - np.flip(data, axis).argmax(axis)
+        return self._found_ends[axis]
 
 
 def with_scan_facts(segmentation: Segmentation, image: Volume, region: ScannedRegion | None = None) -> Segmentation:

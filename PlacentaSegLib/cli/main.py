@@ -1,6 +1,7 @@
 """The `placentaseg` command."""
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # at the usual rate, collecting takes a fifth of the time that imports do
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")  # the terminal's encoding may lack a file name's letters

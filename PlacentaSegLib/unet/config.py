@@ -100,11 +100,14 @@ class Plausibility:
 
 @dataclass(frozen=True)
 class Calibration:
-    """The half-width of the volume's 90 % interval, in log units, from the network's own evidence."""
+    """The half-width of the volume's 90 % interval, in log units, is a factor times a power of the doubt."""
 
-    least: float = 0.03
-    per_doubt: float = 0.4
-    per_instability: float = 0.6
+    least: float = 0.05
+    power: float = 1.5
+    """Above 1, since the doubt along a border evens out, and that about whole regions does not."""
+    in_one_plane: float = 3.0
+    in_three_planes: float = 2.0
+    """Lower, since each plane doubts what it cuts face-on."""
 
 
 @dataclass(frozen=True)

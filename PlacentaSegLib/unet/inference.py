@@ -21,7 +21,8 @@ Engine = Callable[[Floats], Floats]
 """One block (channel, slice, row, column) to its probabilities (class, slice, row, column)."""
 
 _MARGIN_MM = np.array([16, 22, 22])
-_OVERVIEW_GAP_MM, _OVERVIEW_ZOOM = 9.5, 1.2
+_OVERVIEW_GAP_MM, _OVERVIEW_ZOOM = 12.5, 1.2
+_MOST_BOXES = 3
 _REFORMAT_MM = 3.0
 _SMALLEST_BODY = 0.1  # of the largest; smaller finds do not widen the box
 
@@ -46,6 +47,7 @@ class Passes:
     """Beyond it, all is background."""
     probabilities: Floats
     """(pass, class, slice, row, column) in the box."""
+    three_planes: bool
 
 
 def orientations(blocks: Blocks) -> list[Orientation]:
@@ -77,25 +79,53 @@ def predict(
     reformat: bool = False,
 ) -> Passes | None:
     """The passes over a prepared image, or None if it shows nothing. With `reformat`, they are in all three planes."""
-    step, multiple = config.preprocessing.slice_step(spacing[0]), config.architecture.size_multiple
     found = _overview(engine, config, image, spacing, scribbles, part(progress, 0, 0.2))
     if not found.any():
         return None
     if config.preprocessing.window_on_uterus:
         image = image / white_of(image, found)
-    slices, *sides = bounding_box(found, _MARGIN_MM / spacing)
-    box = (slices, *(_rounded_up(side, size, multiple) for side, size in zip(sides, image.shape[1:], strict=True)))
-    image, scribbles = image[box], None if scribbles is None else scribbles[box]
+    for attempt in range(_MOST_BOXES):
+        slices, *sides = bounding_box(found, _MARGIN_MM * 2**attempt / spacing)
+        multiple = config.architecture.size_multiple
+        box = (slices, *(_rounded_up(side, size, multiple) for side, size in zip(sides, image.shape[1:], strict=True)))
+        marked, step = (
+            None if scribbles is None else scribbles[box],
+            part(progress, 1 - 0.8 / 4**attempt, 1 - 0.2 / 4**attempt),
+        )
+        passes = Passes(box, _passes(engine, config, image[box], spacing, marked, step, reformat), reformat)
+        found[box] |= (uterus := _large_bodies(passes.probabilities[:, 0].mean(axis=0) < 0.5))
+        if not _leaves_box(uterus, box, image.shape):  # or else the overview has missed a part of it
+            break
+    return passes
+
+
+def _leaves_box(uterus: Mask, box: tuple[slice, ...], shape: tuple[int, ...]) -> bool:
+    return any(
+        (side.start > 0 and uterus.take(0, axis).any()) or (side.stop < size and uterus.take(-1, axis).any())
+        for axis, (side, size) in enumerate(zip(box, shape, strict=True))
+    )
+
+
+def _passes(
+    engine: Engine,
+    config: ModelConfig,
+    image: Floats,
+    spacing: Floats,
+    scribbles: Labels | None,
+    progress: Progress,
+    reformat: bool,
+) -> Floats:
+    step = config.preprocessing.slice_step(spacing[0])
     inputs, views = network_input(image, config.architecture.channels, spacing, scribbles), orientations(config.blocks)
     if not reformat:
-        return Passes(box, _run(engine, config, inputs, step, views, part(progress, 0.2, 1)))
-    steps = [part(progress, *ends) for ends in pairwise(np.linspace(0.2, 1, 4))]
+        return _run(engine, config, inputs, step, views, progress)
+    steps = [part(progress, *ends) for ends in pairwise(np.linspace(0, 1, 4))]
     planes = [_run(engine, config, inputs, step, views[:2], steps[0])]
     planes += [
         _reformatted(engine, config, image, inputs, spacing, axis, views[2 * axis - 2 : 2 * axis], steps[axis])
         for axis in (1, 2)
     ]
-    return Passes(box, np.concatenate(planes))
+    return np.concatenate(planes)
 
 
 def _reformatted(

@@ -103,4 +103,5 @@ def _evidence(passes: Passes, placenta: Floats, cavity: Floats, voxel_ml: float)
         cavity_confidence=float(cavity[rest].sum()) / max(int(rest.sum()), 1),
         stability=float(np.mean([dice(*pair) for pair in combinations(each, 2)] or 1)),
         doubt=float(np.abs(found - placenta).sum()) / size,
+        three_planes=passes.three_planes,
     )

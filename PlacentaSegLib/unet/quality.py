@@ -21,11 +21,12 @@ class Evidence:
     """The mean Dice between the placentas of the passes."""
     doubt: float = 0
     """The volume that the network expects to have wrong, as a share of the placenta's."""
+    three_planes: bool = False
 
 
 def estimate_from(evidence: Evidence, calibration: Calibration) -> Estimate:
-    width = calibration.per_doubt * evidence.doubt + calibration.per_instability * (1 - evidence.stability)
-    return Estimate.within(min(calibration.least + width, _WIDEST))
+    factor = calibration.in_three_planes if evidence.three_planes else calibration.in_one_plane
+    return Estimate.within(min(max(factor * evidence.doubt**calibration.power, calibration.least), _WIDEST))
 
 
 def reason_to_refuse(evidence: Evidence, limits: Plausibility) -> str | None:

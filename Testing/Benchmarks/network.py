@@ -19,6 +19,7 @@ from PlacentaSegLib.simulation import simulate
 from PlacentaSegLib.simulation.traits import SITES
 from PlacentaSegLib.strokes import Strokes
 from PlacentaSegLib.unet.prediction import predict_image
+from PlacentaSegLib.unet.quality import reason_to_refuse
 from PlacentaSegLib.unet.runner import load_network
 from Testing.Benchmarks.real_cases import DATA
 from Testing.Benchmarks.tables import row, table_head
@@ -102,15 +103,17 @@ def simulated():
 
 
 def calibration():
-    """The evidence behind the interval and the refusal limits, on people kept apart from the other tables."""
-    columns = "Placenta mL", "Cavity mL", "Confidence", "Cavity confidence", "Stability", "Doubt"
-    table_head("Seed", "Contrast", "True mL", *columns)
-    for pregnant, seeds in ((True, CALIBRATION_SEEDS), (False, CALIBRATION_SEEDS[:50])):
-        for seed in seeds:
-            scan = simulate(seed, pregnant=pregnant)
-            image, true_ml = scan.image, np.sum(scan.labels.array == 1) * scan.image.voxel_ml
-            seen = predict_image(load_network(MODEL), image, ScannedRegion(image), Strokes.none(2), None, False, silent)
-            row(seed, scan.protocol.contrast, *(f"{value:.3f}" for value in (true_ml, *vars(seen.evidence).values())))
+    """The factors that make the interval hold nine times in ten, on people kept apart from the other tables."""
+    runner, needed = load_network(MODEL), {False: [], True: []}
+    for seed in CALIBRATION_SEEDS:
+        scan = simulate(seed)
+        found = predict_image(runner, scan.image, ScannedRegion(scan.image), Strokes.none(2), None, False, silent)
+        if not reason_to_refuse(evidence := found.evidence, runner.config.plausibility):
+            error = np.log(np.sum(found.segmentation.labels.array == 1) / np.sum(scan.labels.array == 1))
+            needed[evidence.three_planes].append(abs(error) / evidence.doubt**runner.config.calibration.power)
+    table_head("Passes", "Cases", "Factor")
+    for name, factors in zip(("In one plane", "In three planes"), needed.values(), strict=True):
+        row(name, len(factors), f"{np.quantile(factors, 0.9):.2f}")
 
 
 def abdomen(steps=300):

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from PlacentaSegLib.unet.cleaning import labels_from, without_strays
-from PlacentaSegLib.unet.config import Calibration, Plausibility
+from PlacentaSegLib.unet.config import Calibration, ModelConfig, Plausibility
+from PlacentaSegLib.unet.inference import predict
 from PlacentaSegLib.unet.quality import Evidence, estimate_from, reason_to_refuse
 
 
@@ -60,9 +61,25 @@ def test_each_kind_of_doubt_has_its_own_reason(evidence, reason):
     assert reason in reason_to_refuse(evidence, Plausibility(min_confidence=0.8, min_stability=0.8))
 
 
-def test_doubt_and_instability_each_widen_the_interval():
-    sure, doubtful, unstable = (
-        estimate_from(Evidence(stability=stability, doubt=doubt), Calibration())
-        for stability, doubt in ((0.98, 0.05), (0.98, 0.3), (0.8, 0.05))
-    )
-    assert max(doubtful.low, unstable.low) < sure.low < 1 < sure.high < min(doubtful.high, unstable.high)
+def test_the_interval_grows_faster_than_the_doubt_and_never_closes():
+    def width(doubt, **evidence):
+        return estimate_from(Evidence(doubt=doubt, **evidence), Calibration()).log_half_width
+
+    assert 0 < width(0) < width(0.15) < width(0.3) / 2
+    assert width(0.3, three_planes=True) < width(0.3)
+
+
+def test_a_part_of_the_uterus_that_the_first_pass_misses_is_not_cut_off():
+    image, blocks = np.full((30, 160, 160), 0.05, np.float32), []
+    image[5:25, 30:130, 30:80] = 1
+
+    def engine(block):
+        found = block[0] > 0.5
+        if not blocks:
+            found[:, 50:] = False
+        blocks.append(block)
+        return np.float32([~found, found, *[0 * found] * 3])
+
+    passes, found = predict(engine, ModelConfig(), image, np.array([5.0, 2, 2])), np.zeros(image.shape, bool)
+    found[passes.box] = passes.probabilities[:, 1].mean(axis=0) > 0.5
+    assert np.array_equal(found, image == 1)

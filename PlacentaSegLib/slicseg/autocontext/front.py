@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import ndimage
 
-from ...regions import PixelGraph
 from ...segmentation import BACKGROUND_SCRIBBLE
 from ...volume import Floats, Mask
 from ...workspace import PLACENTA_GREY
@@ -13,6 +12,7 @@ from ..propagation import Forecast, Front, Step
 from ..sweep import Box, Sweep
 from .classifier import Classifier, Features
 from .features import appearance_features, probability_features
+from .geodesic import PixelGraph
 
 MEMORY_MM = 20  # across slices, for tissue that only looked like placenta
 LONGEST_GEODESIC = 50

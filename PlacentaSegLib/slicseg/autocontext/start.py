@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from ...regions import PixelGraph, core, distance_to, signed_distance, touching
+from ...regions import core, distance_to, signed_distance, touching
 from ...segmentation import BACKGROUND_SCRIBBLE, PLACENTA
 from ...volume import Floats, Labels, bounding_box
 from ..forest import Samples
@@ -11,6 +11,7 @@ from ..patch import Patch, Variation
 from ..sweep import REACH_MM, RULED_OUT, Box, Sweep
 from .classifier import Classifier
 from .features import appearance_features, probability_features
+from .geodesic import PixelGraph
 
 ROUNDS = 3
 GROWTH_MM = 30  # from one round to the next
