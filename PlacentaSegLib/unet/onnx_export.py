@@ -7,7 +7,6 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import onnx
 import torch
 from onnxruntime import quantization
 from torch import Tensor, nn
@@ -78,10 +77,11 @@ class _Blocks(quantization.CalibrationDataReader):
 def _quantised(graph: bytes, calibration: Sequence[Floats]) -> bytes:
     """Convolutions in 8 bits are twice as fast. Attention and the last layer stay as they are."""
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "plain.onnx").write_bytes(graph)
         logging.disable(logging.WARNING)  # it advises on every call, through the root logger
         try:
             quantization.quantize_static(
-                onnx.load_from_string(graph),
+                Path(folder, "plain.onnx"),
                 Path(folder, "quantised.onnx"),
                 _Blocks(calibration),
                 op_types_to_quantize=["Conv", "Relu", "Concat", "Slice", "Pad", "MaxPool"],

@@ -72,4 +72,4 @@ def save_classifiers(classifiers: Mapping[str, Perceptron], path: Path) -> None:
     arrays = {f"{name}.features": np.array(classifiers[name].names) for name in NAMES}
     for name in NAMES:
         arrays |= {f"{name}.layer{number}": layer for number, layer in enumerate(classifiers[name].layers)}
-    np.savez(path, allow_pickle=False, **arrays)
+    np.savez(path, **arrays)  # type: ignore[arg-type]
