@@ -47,6 +47,11 @@ class ScannedRegion:
         result[dark] = False
         return result
 
+    def fills(self, start: Array, stop: Array) -> bool:
+        """Whether it holds all of a box."""
+        part = self._data[tuple(map(slice, start, stop))]
+        return bool(part.size and (part.all() or self.holds(np.argwhere(~part.T)[:, ::-1] + start).all()))
+
     def holds_points(self, points: Floats) -> Mask:
         return self.holds(np.rint(self._image.to_index(points)).astype(int))
 
@@ -99,7 +104,17 @@ def with_scan_facts(segmentation: Segmentation, image: Volume, region: ScannedRe
     labels, region = segmentation.labels, region or ScannedRegion(image)
     if not labels.array.any():
         return segmentation
-    part, to_image = labels.cropped(bounding_box(labels.array)), np.linalg.inv(image.affine)
+    part = labels.cropped(bounding_box(labels.array))
+    edge, sample = _at_padding(part, image, region), sample_of(image, region, _lattice(part))
+    return replace(segmentation, scan_edge=edge, scan_sides=region.sides, scan_sample=sample)
+
+
+def _at_padding(part: Volume, image: Volume, region: ScannedRegion) -> tuple[Point, ...]:
+    """Points of the outline, which `part` is the box around, that have no data beyond them."""
+    to_image, reach = np.linalg.inv(image.affine), np.maximum(np.rint(_REACH_MM / image.spacing), 1).astype(int)
+    corners = np.rint(image.to_index(_corners(part))).astype(int)
+    if region.fills(np.maximum(corners.min(axis=0) - reach, 0), corners.max(axis=0) + reach + 1):
+        return ()
     inside = np.pad((part.array > 0) & (part.array != UNLABELLED), 1)
     core = inside[1:-1, 1:-1, 1:-1]
     for axis in range(3):
@@ -107,17 +122,12 @@ def with_scan_facts(segmentation: Segmentation, image: Volume, region: ScannedRe
     rim = np.argwhere(inside[1:-1, 1:-1, 1:-1] & ~core)
     places = np.rint(Volume(part.array, to_image @ part.affine).to_world(rim)).astype(int)
     at_edge = np.zeros(len(rim), bool)
-    for step in np.diag(np.maximum(np.rint(_REACH_MM / image.spacing), 1).astype(int)):
+    for step in np.diag(reach):
         for beyond in (places + step, places - step):
             at_edge |= ~region.holds(np.clip(beyond, 0, np.array(image.shape) - 1))
     if at_edge.sum() > _HUGGING * len(rim):
         at_edge &= depth_in_sides(region.sides, part.to_world(rim)) < _REACH_MM
-    return replace(
-        segmentation,
-        scan_edge=edge_points(part, rim[at_edge]),
-        scan_sides=region.sides,
-        scan_sample=sample_of(image, region, _lattice(part)),
-    )
+    return edge_points(part, rim[at_edge])
 
 
 def sample_of(image: Volume, region: ScannedRegion, lattice: Volume) -> Volume:

@@ -23,9 +23,9 @@ def cuts(segmentation: Segmentation, structure: Structure) -> dict[str, Floats]:
     inside = mask[box]
 
     def in_slices(axis: int, numbers: tuple[int, ...]) -> Floats:
-        chosen = np.isin(np.arange(box[axis].start, box[axis].stop), numbers)
-        indices = np.argwhere(inside.compress(chosen, axis))
-        indices[:, axis] = np.flatnonzero(chosen)[indices[:, axis]]
+        chosen = np.flatnonzero(np.isin(np.arange(box[axis].start, box[axis].stop), numbers))
+        indices = np.argwhere(inside[(slice(None),) * axis + (chosen,)])
+        indices[:, axis] = chosen[indices[:, axis]]
         return part.to_world(indices)
 
     if by_bounds:

@@ -5,7 +5,7 @@ import numpy as np
 from ..progress import Progress
 from ..regions import core, distance_to, largest_part, touching
 from ..segmentation import BACKGROUND_SCRIBBLE, PLACENTA
-from ..volume import Labels, Mask
+from ..volume import Labels, Mask, bounding_box
 from .forest import Samples
 from .patch import SAMPLES_PER_CLASS
 from .propagation import Front
@@ -47,8 +47,8 @@ def correct(sweep: Sweep, strokes: Mask, slices: range, progress: Progress) -> N
                 forest = sweep.forest(_samples(sweep, index, before))
                 for direction in (-1, 1):
                     _carry(sweep, sweep.strategy.front(sweep, index, direction, forest), before, slices)
-    if (removed := old & ~sweep.mask).any():
-        _drop_cut_off(sweep, touching(old, removed))
+    if (old & ~sweep.mask).any():
+        _drop_cut_off(sweep, old)
 
 
 def _mend(sweep: Sweep, index: int, wrong: Mask) -> None:
@@ -117,7 +117,10 @@ def _carry(sweep: Sweep, front: Front, before: Mask, slices: range) -> None:
         front.advance(forecast)
 
 
-def _drop_cut_off(sweep: Sweep, trimmed: Mask) -> None:
+def _drop_cut_off(sweep: Sweep, old: Mask) -> None:
     """Of the pieces that lost something, remove what now hangs on neither the main mass nor a placenta stroke."""
-    cut_off = trimmed & sweep.mask & ~touching(sweep.mask, largest_part(sweep.mask) | (sweep.scribbles == PLACENTA))
-    sweep.mask[cut_off], sweep.probability[cut_off] = False, 0
+    box = bounding_box(old | sweep.mask)
+    old, mask = old[box], sweep.mask[box]
+    held = touching(mask, largest_part(mask) | (sweep.scribbles[box] == PLACENTA))
+    cut_off = touching(old, old & ~mask) & mask & ~held
+    mask[cut_off], sweep.probability[box][cut_off] = False, 0

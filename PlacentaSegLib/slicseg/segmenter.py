@@ -103,7 +103,9 @@ class SlicSeg:
         new = alignment.aligned(workspace.marked(wrong.indices, wrong.values) > 0)
         correct(sweep, new, _widened(workspace, previous.bounds), progress)
         after = alignment.as_acquired(sweep.mask)
-        placenta = np.where(workspace.restored(after != before, 0.0), smooth_outline(workspace, after), placenta)
+        changed = after != before
+        outline = smooth_outline(workspace, after & changed.any(axis=(1, 2), keepdims=True))
+        np.copyto(placenta, outline, where=workspace.restored(changed, 0.0))
         mended = wrong.indices[:, previous.slice_axis]
         result = replace(
             with_placenta(previous, placenta, strokes),
