@@ -86,6 +86,20 @@ def test_a_wrong_outline_is_outvoted_and_named():
     assert "coronal" in next(each.message for each in result.measurements.warnings if each.code == "stack_left_out")
 
 
+@pytest.mark.parametrize("how", ["edited", "corrections"])
+@pytest.mark.parametrize(("others", "share"), [(PLANES[1:2], 0.62), (PLANES[1:], 0.45)])
+def test_a_large_correction_is_neither_outvoted_nor_a_reason_to_refuse(how, others, share):
+    own = stack("axial")
+    labels = own.start.labels.array.copy()
+    labels[..., through(share) :] *= labels[..., through(share) :] != 1
+    start = replace(own.start, labels=own.image.with_array(labels), estimate=None, provenance={how: 1})
+    result = segment_exam(Exam([replace(own, start=start), *(stack(plane, width=0.06) for plane in others)]))
+    assert used(result)[0]
+    if len(others) == 1:
+        assert result.measurements.placenta_ml == pytest.approx(np.sum(labels == 1) * own.image.voxel_ml, rel=0.1)
+        assert "uncertain" in [notice.code for notice in result.measurements.warnings]
+
+
 def test_a_mother_who_moved_has_her_stacks_combined_by_volume():
     stacks = [stack("axial"), moved(stack("sagittal"))]
     volumes = [np.count_nonzero(each.start.labels.array == 1) * each.image.voxel_ml for each in stacks]

@@ -84,7 +84,7 @@ class Case:
     @property
     def defaultName(self) -> str:
         """An exam's first stack is often its localiser."""
-        return self.results[0].scan.name if self.exam else self.scans[0].name
+        return self.results[0].scan.name if self._load(_EXAM) and self.results else self.scans[0].name
 
     @property
     def os(self) -> Point:
