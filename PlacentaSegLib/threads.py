@@ -3,6 +3,8 @@
 import os
 
 _MOST = 8
+ONE_BLAS_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
+"""For the environment of our own processes. The matrices are small, and idle BLAS threads spin on the other cores."""
 
 
 def core_count() -> int:

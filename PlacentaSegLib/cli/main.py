@@ -3,12 +3,14 @@
 import argparse
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from .. import __version__
 from ..errors import CancelledError, InputError, PlacentaSegError
+from ..threads import ONE_BLAS_THREAD
 
 COMMANDS = (
     "demo",
@@ -44,6 +46,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.update(ONE_BLAS_THREAD)
     gc.set_threshold(100_000)  # at the usual rate, collecting takes a fifth of the time that imports do
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -6,7 +6,7 @@ from ..segmentation import Estimate
 from .config import Calibration, Plausibility
 
 NO_PLACENTA_IN_VIEW = "the stack shows a pregnancy, but no placenta is in view"
-_SURE_OF_CAVITY = 0.93
+_SURE_OF_CAVITY = 0.88
 _WIDEST = 3.0  # in log units; with no placenta found, the doubt has no limit
 
 

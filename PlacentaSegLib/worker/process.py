@@ -1,6 +1,7 @@
 """One run of the child process, seen from its parent. No call here waits for the child to compute."""
 
 import json
+import os
 import subprocess
 import tempfile
 from collections.abc import Hashable, Mapping
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..progress import Progress
+from ..threads import ONE_BLAS_THREAD
 from ..volume import Volume
 from . import protocol
 from .protocol import Reply, Request, WorkerError
@@ -27,7 +29,7 @@ class Process:
             self._child = subprocess.Popen(
                 [python, "-m", "PlacentaSegLib.worker", self.folder],
                 cwd=_LIBRARY_PARENT,  # so that any Python runs this copy of the library
-                env=environment,
+                env={**(os.environ if environment is None else environment), **ONE_BLAS_THREAD},
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=log,
