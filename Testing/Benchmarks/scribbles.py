@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
+from PlacentaSegLib import RefusalError, Segmentation, measure
 from PlacentaSegLib.io import read_image, read_labels
 from PlacentaSegLib.measure.metrics import dice
 from PlacentaSegLib.segmentation import BACKGROUND_SCRIBBLE, PLACENTA, UNLABELLED
@@ -26,16 +27,26 @@ SLIC_SEG = {
 
 
 def scores(image, scribbles, reference, box, label=PLACENTA):
-    """For each method: Dice, the volume's error as a share, and whether it warned of its outline."""
-    results = {name: method(image, scribbles) for name, method in SLIC_SEG.items()}
-    results["Grow from seeds"] = grow_from_seeds(image, scribbles)
-    results["Grow from seeds, boxed"] = grow_from_seeds(image, scribbles, box)
+    """For each method: Dice, the volume's error as a share, and whether it warned. A refusal is an empty result."""
+    methods = SLIC_SEG | {
+        "Grow from seeds": grow_from_seeds,
+        "Grow from seeds, boxed": partial(grow_from_seeds, box=box),
+    }
     known = reference.array != UNLABELLED
     truth = reference.array[known] == label
-    for name, result in results.items():
+    for name, method in methods.items():
+        try:
+            result = method(image, scribbles)
+        except RefusalError:
+            yield name, (0, -1, True)
+            continue
         found = result.labels.array[known] == PLACENTA
-        warned = any(notice.code == "uncertain_outline" for notice in getattr(result, "warnings", ()))
+        warned = any(notice.code.startswith("uncertain") for notice in measure_warnings(result))
         yield name, (dice(found, truth), found.sum() / truth.sum() - 1, warned)
+
+
+def measure_warnings(result):
+    return measure(result, shape=False).warnings if isinstance(result, Segmentation) else ()
 
 
 def collected(cases):
