@@ -13,6 +13,7 @@ from .stack import acquired_axis
 from .volume import Volume
 
 NOT_ANATOMY = {"DIFFUSION", "ADC", "TRACEW", "P", "PHASE", "PROJECTION IMAGE", "MIP"}  # values of DICOM's Image Type
+ANOTHER_FRAME = "It is another echo or time point of"  # how the reason for passing over such a stack begins
 _OBLIQUE_DEGREES = 30
 
 

@@ -100,6 +100,16 @@ class Segmentation:
     def has_cavity(self) -> bool:
         return CAVITY_SEGMENT in self.structures
 
+    @property
+    def corrected(self) -> bool:
+        """By hand, or by strokes."""
+        return bool(self.provenance.get("edited") or self.provenance.get("corrections"))
+
+    @property
+    def automatic(self) -> bool:
+        """The network's alone, joined with other views or not."""
+        return self.provenance.get("started_by", self.provenance.get("method")) == "unet" and not self.corrected
+
     def labels_of(self, structure: Structure) -> list[int]:
         """Its own label value and those of its parts."""
         return [structure.label, *(each.label for each in self.structures if each.part_of == structure.id)]

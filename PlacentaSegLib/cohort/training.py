@@ -39,11 +39,10 @@ def _labelled(case: ReviewCase, stack: StackOutcome, folder: Path) -> Case | Non
     outline = read_outline(stack.segmentation, None if outcome.exam else outcome.origin, names)
     if outline is None or not outline.stored.has_cavity:  # its cavity would be learnt as background
         return None
-    made = outline.segmentation.provenance
     # An exam that was accepted for its corrected fused outline says nothing for its stacks' own.
     fused = read_outline(files.outline(), outcome.origin) if outcome.exam else None
     accepted = case.decision == ACCEPTED and stack.used and not (fused and fused.corrected)
-    if not (accepted or made.get("edited") or made.get("corrections") or "method" not in made):
+    if not (accepted or outline.segmentation.corrected or "method" not in outline.segmentation.provenance):
         return None
     name = f"{case.name.replace('/', '_')}/{stack.name}" if outcome.exam else case.name
     return Case(name, stack.image, stack.segmentation, series=stack.series, frame=stack.frame, segments=names)

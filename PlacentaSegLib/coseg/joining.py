@@ -69,7 +69,7 @@ def _outvoted(views: Sequence[SegmentedView], fusion: Fusion) -> tuple[int, floa
     if len(scores) == 2:
         surer, other = sorted(scores, key=lambda number: views[number].half_width)
         scores = {other: scores[other]} if views[other].half_width > _SURER * views[surer].half_width else {}
-    unchecked = [number for number in scores if not views[number].corrected]
+    unchecked = [number for number in scores if not views[number].result.corrected]
     worst = min(unchecked, key=lambda number: scores[number], default=None)
     return (worst, scores[worst]) if worst is not None and scores[worst] < _OUTVOTED_BELOW else None
 

@@ -22,14 +22,9 @@ class SegmentedView:
     scribbles: Volume | None = None
 
     @property
-    def corrected(self) -> bool:
-        """By hand, or by strokes."""
-        return bool(self.result.provenance.get("edited") or self.result.provenance.get("corrections"))
-
-    @property
     def half_width(self) -> float:
         """Of its volume's interval, in log units. The narrower it is, the more the view counts."""
-        if self.corrected:
+        if self.result.corrected:
             return _CHECKED_WIDTH
         estimate = self.result.estimate
         return estimate.log_half_width if estimate else UNKNOWN_WIDTH

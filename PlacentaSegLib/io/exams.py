@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 from ..errors import InputError
-from ..exam import Exam, Stack
+from ..exam import ANOTHER_FRAME, Exam, Stack
 from ..segmentation import Point
 from ..volume import Volume
 from . import formats
@@ -21,8 +21,6 @@ from .series4d.files import echo_trains, related_files
 
 if TYPE_CHECKING:
     from pydicom import Dataset
-
-_ANOTHER_ECHO = "It is another echo"
 
 
 @dataclass(frozen=True)
@@ -170,7 +168,7 @@ def _file_stacks(files: list[Path], folder: Path, source: Source) -> Iterator[St
                 stack, echoes=train.open, frame=train.anatomy.frame if source.frame is None else source.frame
             )
         elif train:
-            problem = f"{_ANOTHER_ECHO} of {_name_of(train.anatomy.path, folder)}."
+            problem = f"{ANOTHER_FRAME} {_name_of(train.anatomy.path, folder)}."
         try:
             if problem:
                 raise InputError(problem)
@@ -186,7 +184,7 @@ def _with_scribble_files(stacks: list[Stack], files: list[Path]) -> list[Stack]:
         owner, scribbles = role_of(file)[0], read_scribbles(file)
         beside = [each for each in stacks if each.source and not each.series and each.source.parent == file.parent]
         named = [each for each in beside if each.source and owner in ("", formats.stem(each.source))]
-        named = [each for each in named if not each.problem.startswith(_ANOTHER_ECHO)]
+        named = [each for each in named if not each.problem.startswith(ANOTHER_FRAME)]
         stack = _owner(named or [each for each in stacks if each.name == owner] or stacks, scribbles, file)
         if stack.scribbles:
             raise InputError(f"The stack {stack.name} has several scribble files. Keep one.")

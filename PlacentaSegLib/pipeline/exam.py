@@ -91,7 +91,7 @@ def segment_exam(
     fused = replace(quality.fused_result(pooled.main, "exam"), estimate=pooled.estimate)
     notices = (missing_spacing(views[view].image) for view in pooled.main.results)  # the fused grid would hide it
     fused = replace(fused, warnings=(*fused.warnings, *dict.fromkeys(filter(None, notices))))
-    helped = any(views[view].corrected or views[view].scribbles for view in pooled.main.results)
+    helped = any(views[view].result.corrected or views[view].scribbles for view in pooled.main.results)
     if problem := pooled.conflict or (not helped and quality.too_wide(fused.estimate)):
         raise _refusal(problem, [_unused(outcome) for outcome in outcomes])
     if left_out := [each.stack.name for each in outcomes if each.segmentation and not each.used]:

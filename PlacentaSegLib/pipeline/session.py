@@ -71,6 +71,7 @@ class Session:
         progress: Progress = silent,
     ) -> Segmentation:
         if previous and slices:
+            StackOrder.of(self.image, previous.slice_axis).check_bounds(slices)
             previous = cut_to_bounds(replace(previous, bounds=(min(slices), max(slices))))
         if scribbles is None:
             return previous or self.automatic(slices, progress)

@@ -70,8 +70,6 @@ class SlicSeg:
     ) -> Segmentation:
         """The whole placenta, between two bounding slices if they are given."""
         prepared = self._prepare(strokes.slice_axis)
-        prepared.workspace.order.stack_range(slices)
-        strokes.require_within(strokes.slice_axis, slices)
         return self._segment(prepared, self._sweep(prepared, strokes), strokes, slices, prior, progress)
 
     def segment_from(

@@ -6,7 +6,6 @@ from ..exam import NOT_ANATOMY, Exam, Stack
 from ..pipeline.exam import segment_exam
 from ..pipeline.options import Options
 from ..progress import Progress
-from ..segmentation import Segmentation
 from .cached import CachedImage
 from .packing import packed
 from .values import FoundExam, Grid, StartingView
@@ -37,12 +36,7 @@ def _stack(cached: CachedImage, view: StartingView) -> Stack:
     if kinds := set(view.image_type) & {"LOCALIZER", *NOT_ANATOMY}:
         return Stack(view.name, None, problem=f"Its DICOM image type is {min(kinds)}.", study=view.study)
     start = cached.in_place(view.outline) if view.outline else None
-    if start and not (view.scribbles or _is_someones_work(start)):
+    if start and start.automatic and not view.scribbles:
         start = None  # the network makes it again, so that pressing twice gives what pressing once does
     scribbles = view.scribbles if view.uncorrected or not (start and start.provenance.get("edited")) else None
     return Stack(view.name, cached.image, scribbles, start, view.slices, study=view.study)
-
-
-def _is_someones_work(result: Segmentation) -> bool:
-    made = result.provenance
-    return bool(made.get("edited") or made.get("corrections") or made.get("started_by", made.get("method")) != "unet")

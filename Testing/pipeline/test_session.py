@@ -83,3 +83,8 @@ def test_the_fetus_needs_the_network():
     scan = small_scan()
     with pytest.raises(InputError, match="Only the network"):
         segment(scan.image, draw_scribbles(scan.labels, 0), options=Options(guide="none", structures="all"))
+
+
+def test_bounds_past_the_stack_do_not_empty_a_previous_result():
+    with pytest.raises(InputError, match="out of range"):
+        segment(small_scan().image, previous=plain(), slices=(500, 600))

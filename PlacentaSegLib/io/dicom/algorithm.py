@@ -17,12 +17,9 @@ class Algorithm(NamedTuple):
 def algorithm_of(segmentation: Segmentation) -> Algorithm:
     """An outline that does not say what made it is manual. Another program's keeps that program's name."""
     made = segmentation.provenance
-    touched = made.get("edited") or made.get("corrections")
     if "method" in made:
-        unaided = made.get("started_by", made["method"]) == "unet" and not touched
-        return Algorithm("AUTOMATIC" if unaided else "SEMIAUTOMATIC", NAME)
+        return Algorithm("AUTOMATIC" if segmentation.automatic else "SEMIAUTOMATIC", NAME)
     if made.get("algorithm_type") in ("AUTOMATIC", "SEMIAUTOMATIC"):
-        return Algorithm(
-            "SEMIAUTOMATIC" if touched else made["algorithm_type"], made.get("algorithm_name") or "Unknown"
-        )
+        kind = "SEMIAUTOMATIC" if segmentation.corrected else made["algorithm_type"]
+        return Algorithm(kind, made.get("algorithm_name") or "Unknown")
     return Algorithm("SEMIAUTOMATIC", NAME) if made.get("corrections") else Algorithm("MANUAL")

@@ -10,7 +10,7 @@ import numpy as np
 from pydicom import Dataset
 
 from ...errors import InputError
-from ...exam import NOT_ANATOMY, Stack
+from ...exam import ANOTHER_FRAME, NOT_ANATOMY, Stack
 from ...volume import Volume
 from .. import formats
 from ..series4d.dicom import dicom_candidates
@@ -47,7 +47,7 @@ def dicom_stacks(
         stack = replace(stack, series=series.label, header_grid=_header_grid(series))
         try:
             if train and chosen[train].series != series.label:
-                raise InputError(f"It is another echo or time point of series {chosen[train].series}.")
+                raise InputError(f"{ANOTHER_FRAME} series {chosen[train].series}.")
             if train and (frame or 0) < len(train.places):
                 stack = replace(stack, echoes=train.open)
             elif problem := _why_useless(series, found, frame or 0):
@@ -87,7 +87,7 @@ def _why_useless(series: DicomSeries, found: list[DicomSeries], frame: int) -> s
     if len(volumes) > 1 and frame >= len(volumes):
         return f"Its series has no frame {frame}."
     if len(volumes) > 1 and volumes[frame] is not series:
-        return f"It is another echo or time point of series {volumes[frame].label}."
+        return f"{ANOTHER_FRAME} series {volumes[frame].label}."
     return None
 
 
