@@ -105,8 +105,8 @@ class Calibration:
     least: float = 0.05
     power: float = 1.5
     """Above 1, since the doubt along a border evens out, and that about whole regions does not."""
-    in_one_plane: float = 3.5
-    in_three_planes: float = 1.9
+    in_one_plane: float = 3.65
+    in_three_planes: float = 1.86
     """Lower, since each plane doubts what it cuts face-on."""
 
 
