@@ -18,7 +18,6 @@ from .view import SegmentedView
 _OUTVOTED_BELOW = 0.72  # a view's Dice with the mean of the others
 _LEAST_OVERLAP_ML = 20
 _SURER = 1.4  # of two views that disagree, one wins if the other's interval is this many times as wide
-_SHARED_ERROR = 0.55  # the share of a view's error variance that all views of one woman have in common
 _Z_90 = 1.645
 
 
@@ -75,7 +74,7 @@ def _outvoted(views: Sequence[SegmentedView], fusion: Fusion) -> tuple[int, floa
 
 
 def _estimate(views: Sequence[SegmentedView], shares: dict[int, float], overlaps: Overlaps) -> Estimate | None:
-    """Narrower than one view's as far as their errors are independent, but never narrower than their scatter."""
+    """As wide as a typical view's, or as their scatter if that is wider."""
     if not any(views[number].result.estimate for number in shares):
         return None
     widths, seen = np.array([(views[number].half_width, share) for number, share in shares.items()]).T
@@ -88,9 +87,8 @@ def _estimate(views: Sequence[SegmentedView], shares: dict[int, float], overlaps
 
 
 def combined_width(widths: Floats, shares: Floats) -> float:
-    """The half-width for a mean of views that each see a share of the placenta."""
-    typical = np.sqrt(shares.sum() / np.sum(shares / widths**2))
-    return float(typical * np.sqrt(_SHARED_ERROR + (1 - _SHARED_ERROR) / max(shares.sum(), 1)))
+    """For views that each see a share of the placenta. More of them do not narrow it, since they err alike."""
+    return float(np.sqrt(shares.sum() / np.sum(shares / widths**2)))
 
 
 def _with_whole_fetus(views: Sequence[SegmentedView], numbers: Sequence[int]) -> int | None:
