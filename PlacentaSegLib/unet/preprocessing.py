@@ -58,7 +58,9 @@ def _local_contrast(image: Floats, spacing: Floats, out: Floats) -> None:
     """Each voxel against its surroundings, which coil shading and the window hardly change."""
     values = np.clip(image, 0, 3)
     rows, columns = (_smoothing(image.shape[axis], round(_SURROUNDINGS_MM / spacing[axis])) for axis in (1, 2))
-    np.divide(values, values + rows @ values @ columns.T + np.float32(0.02), out=out)
+    # In float32 the last bit depends on BLAS's threads, and an 8-bit network turns that into other labels.
+    surroundings = (rows @ values.astype(np.float64) @ columns.T).astype(np.float32)
+    np.divide(values, values + surroundings + np.float32(0.02), out=out)
 
 
 @lru_cache(32)
@@ -66,7 +68,7 @@ def _smoothing(size: int, sigma: int) -> Floats:
     """A Gaussian as a matrix, which is far quicker than a filter this wide."""
     weights = np.exp(-0.5 * np.square((np.arange(size)[:, None] - np.arange(size)) / sigma))
     weights[weights < 1e-6] = 0  # denormal numbers are slow
-    return (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
+    return weights / weights.sum(axis=1, keepdims=True)
 
 
 def _nearness(strokes: Mask, spacing: Floats, out: Floats) -> None:
