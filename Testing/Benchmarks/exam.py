@@ -10,6 +10,7 @@ from Testing.Benchmarks.footprint import in_new_process, peak_megabytes
 from Testing.Benchmarks.network import attempt
 from Testing.Benchmarks.real_cases import DATA, marked
 from Testing.Benchmarks.tables import row, table_head
+from Testing.pregnancies import PLAIN
 
 SEEDS = range(9000, 9030)
 PLANES = ("axial", "sagittal", "coronal")
@@ -81,7 +82,7 @@ def timed(images):
 
 def scaling():
     options = {"weeks": 27, "contrast": "t2", "pixel_mm": 1.5, "slice_mm": 5, "margin_mm": 50, "deformation_mm": 3}
-    images = [simulate(9100, view=view, plane=PLANES[view % 3], **options).image for view in range(20)]
+    images = [simulate(9100, view=view, plane=PLANES[view % 3], **options, **PLAIN).image for view in range(20)]
     table_head("Stacks in an exam", "Seconds", "Peak MB")
     for count in (2, 20):
         row(count, *in_new_process(timed, images[:count]))

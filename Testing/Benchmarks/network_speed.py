@@ -16,6 +16,7 @@ from PlacentaSegLib.unet.preprocessing import network_input, prepare
 from PlacentaSegLib.volume import Volume
 from Testing.Benchmarks.footprint import in_new_process, peak_megabytes
 from Testing.Benchmarks.tables import row, table_head
+from Testing.pregnancies import PLAIN
 
 
 def best_of_three(work):
@@ -67,7 +68,7 @@ def against_monai(image):
 
 
 if __name__ == "__main__":
-    usual = simulate(5200, weeks=30, contrast="t2", pixel_mm=1.5, slice_mm=7, shape=(256, 256, 40)).image
+    usual = simulate(5200, weeks=30, contrast="t2", pixel_mm=1.5, slice_mm=7, shape=(256, 256, 40), **PLAIN).image
     large = Volume(ndimage.zoom(usual.array, (2, 2, 2.5), order=1), usual.affine / (2, 2, 2.5, 1))
     table_head("`auto`, median of three processes", "First run, s", "Later runs, s", "Peak MB")
     for image in (usual, large):

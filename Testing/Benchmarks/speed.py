@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-BENCHMARKS = ("scribbles_speed", "network_speed", "coseg speed", "measuring", "commands", "panel")
+BENCHMARKS = ("scribbles_speed", "network_speed", "coseg speed", "exam scaling", "measuring", "commands", "panel")
 
 if __name__ == "__main__":
     for benchmark in BENCHMARKS:  # each in a process of its own, so that none finds another's caches warm
