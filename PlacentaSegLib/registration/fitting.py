@@ -1,18 +1,19 @@
 """Gauss–Newton fits of a rigid move and of a B-spline, on a few thousand sample points."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
-from ..volume import Floats, Volume, transform_points
+from ..volume import Array, Floats, Volume, transform_points
 from .warp import Warp
 
 _OVERSHOOT = 1.6  # noise in the gradients makes every plain step too short
 _CONTROL_POINT_MM, _MOST_CELLS = 55, 2
 _STIFFNESS = 1e-3  # the weight of a control point's displacement in mm², beside the squared residuals
+_INCOMPRESSIBILITY = 1e5  # and that of the mean squared divergence: tissue keeps its volume as it moves
 _FIELD_MM = 6
 
 
@@ -63,21 +64,33 @@ def fit_bspline(target: Target, points: Floats, wanted: Floats, rigid: Floats, s
     cells = np.clip(np.rint(size / _CONTROL_POINT_MM), 1, _MOST_CELLS).astype(int)
     along = [_basis(share, count) for share, count in zip(((points - low) / size).T, cells, strict=True)]
     basis = np.einsum("ni,nj,nk->nijk", *along).reshape(len(points), -1)
-    controls = np.zeros((basis.shape[1], 3))
+    controls, divergence = np.zeros((basis.shape[1], 3)), _divergence(cells, size)
+    penalty = _STIFFNESS * np.eye(controls.size) + _INCOMPRESSIBILITY * divergence.T @ divergence / len(divergence)
     for step in range(steps):
         misfit, gradient = target.residuals(transform_points(rigid, points + basis @ controls), wanted)
         gradient = gradient @ rigid[:3, :3]
         if step == 0:  # the curvature hardly changes
             jacobian = (basis[:, :, None] * gradient[:, None].astype(np.float32)).reshape(len(points), -1)
-            factor = linalg.cho_factor((jacobian.T @ jacobian).astype(float) + _STIFFNESS * np.eye(controls.size))
-        slope = basis.T @ (gradient * misfit[:, None]) + _STIFFNESS * controls
-        controls -= 1.3 * linalg.cho_solve(factor, slope.ravel()).reshape(-1, 3)
+            factor = linalg.cho_factor((jacobian.T @ jacobian).astype(float) + penalty)
+        slope = (basis.T @ (gradient * misfit[:, None])).ravel() + penalty @ controls.ravel()
+        controls -= 1.3 * linalg.cho_solve(factor, slope).reshape(-1, 3)
     counts = np.ceil(size / _FIELD_MM).astype(int) + 1
     on_grid = [_basis(np.linspace(0, 1, count), each) for count, each in zip(counts, cells, strict=True)]
     field = np.einsum("ai,bj,ck,ijkd->dabc", *on_grid, controls.reshape(*(cells + 3), 3), optimize=True)
     affine = np.diag([*(size / (counts - 1)), 1])
     affine[:3, 3] = low
     return Warp(rigid, tuple(Volume(part, affine) for part in field))
+
+
+def _divergence(cells: Array, size: Floats) -> Floats:
+    """The matrix from the control points' displacements to the field's divergence on a lattice over its box."""
+    shares, step = np.linspace(0, 1, 7), 0.01
+    values = [_basis(shares, count) for count in cells]
+    parts = []
+    for axis, count in enumerate(cells):
+        slopes = (_basis(shares + step, count) - _basis(shares - step, count)) / (2 * step * size[axis])
+        parts.append(reduce(np.kron, [*values[:axis], slopes, *values[axis + 1 :]]))
+    return np.stack(parts, axis=-1).reshape(len(shares) ** 3, -1)
 
 
 def _basis(shares: Floats, cells: int) -> Floats:
