@@ -1,5 +1,6 @@
 """Running many cases in parallel, or one exam, into a folder with one table and one index page."""
 
+import gc
 import os
 import threading
 import time
@@ -138,4 +139,5 @@ def _follow_parent(parent: int) -> None:
 def _numbered(number: int, case: Case, folder: Path, options: Options) -> tuple[int, Outcome]:
     from .one_case import run_case
 
+    gc.collect(1)  # reference cycles hold the last case's volumes, and the collector counts objects, not bytes
     return number, run_case(case, folder, options)

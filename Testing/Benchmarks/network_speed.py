@@ -68,7 +68,9 @@ def against_monai(image):
 
 
 if __name__ == "__main__":
-    usual = simulate(5200, weeks=30, contrast="t2", pixel_mm=1.5, slice_mm=7, shape=(256, 256, 40), **PLAIN).image
+    usual = simulate(
+        4200, weeks=28, contrast="t2", plane="axial", pixel_mm=1.5, slice_mm=7, shape=(256, 256, 40), **PLAIN
+    ).image
     large = Volume(ndimage.zoom(usual.array, (2, 2, 2.5), order=1), usual.affine / (2, 2, 2.5, 1))
     table_head("`auto`, median of three processes", "First run, s", "Later runs, s", "Peak MB")
     for image in (usual, large):
