@@ -47,7 +47,7 @@ def follow(user, picture):
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "scans").mkdir()
         for number, plane in enumerate(("sagittal", "axial", "sagittal"), 1):
-            write_image(sample.simulated(plane, seed=number + 4).image, Path(folder, "scans", f"P{number:03}.nii.gz"))
+            write_image(sample.simulated(plane, seed=number + 6).image, Path(folder, "scans", f"P{number:03}.nii.gz"))
         placentaseg(["batch", f"{folder}/scans", "-o", f"{folder}/results", "--jobs", "1"])
         user.save_as("openCohort", f"{folder}/results")
         save("review")
